@@ -1,0 +1,1 @@
+"""PDE-constrained optimisation with finite element models written in UFL."""

@@ -1,0 +1,1 @@
+"""Finite element operations with their hand-derived derivatives."""

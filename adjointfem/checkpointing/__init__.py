@@ -1,0 +1,1 @@
+"""Schedules as streams of actions, and stores for snapshots."""

@@ -1,0 +1,1 @@
+"""Goal-oriented error estimates and adaptive refinement."""

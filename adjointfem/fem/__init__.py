@@ -1,0 +1,1 @@
+"""Function spaces, dof maps, assembly and interpolation on plain arrays."""

@@ -1,0 +1,1 @@
+"""Result files, plots and bridges to other libraries."""

@@ -1,0 +1,1 @@
+"""From UFL to machine code."""

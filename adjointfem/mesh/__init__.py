@@ -1,0 +1,1 @@
+"""Topology, geometry, tags, readers and refinement."""

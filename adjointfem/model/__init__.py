@@ -1,0 +1,1 @@
+"""What a script touches: meshes, spaces, functions, conditions and operations."""

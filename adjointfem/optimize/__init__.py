@@ -1,0 +1,1 @@
+"""The bridge to SciPy's optimisers, constraints and uncertainty."""

@@ -1,0 +1,1 @@
+"""Recording, and the sweeps that differentiate a recording."""
