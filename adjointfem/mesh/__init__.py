@@ -1,1 +1,20 @@
-"""Topology, geometry, tags, readers and refinement."""
+"""Meshes as plain arrays: topology, geometry, tags, readers, point location and refinement."""
+
+from adjointfem.mesh.builtin import box_mesh, interval_mesh, rectangle_mesh, unit_disk_mesh
+from adjointfem.mesh.data import MeshData
+from adjointfem.mesh.limits import require_size
+from adjointfem.mesh.tags import Tags
+from adjointfem.mesh.topology import Topology
+from adjointfem.mesh.user_arrays import from_arrays
+
+__all__ = [
+    "MeshData",
+    "Tags",
+    "Topology",
+    "box_mesh",
+    "from_arrays",
+    "interval_mesh",
+    "rectangle_mesh",
+    "require_size",
+    "unit_disk_mesh",
+]
