@@ -1,0 +1,1 @@
+"""The blocks behind taped numbers. Each serves scalars and arrays alike."""
