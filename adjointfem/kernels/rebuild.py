@@ -71,7 +71,7 @@ def rebuild(structure: Structure) -> SymbolicForm:
         parts = _interpolation_parts(structure, mesh, expression, arguments[0])
     else:
         parts = _integral_parts(structure, mesh, expressions, coefficients, arguments)
-    form = SymbolicForm(mesh, structure.slots, coefficients, tuple(arguments), parts)
+    form = SymbolicForm(mesh, coefficients, tuple(arguments), parts)
     return form.substituted(arguments[1], coefficients[UNKNOWN]) if has_trial else form
 
 

@@ -9,7 +9,7 @@ from ufl import classes
 from ufl.algorithms.apply_derivatives import apply_derivatives
 
 from adjointfem.errors import UnsupportedError
-from adjointfem.kernels.elements import Element, ufl_element
+from adjointfem.kernels.elements import Element, ufl_element, uniform
 from adjointfem.kernels.structure import terminals
 
 # UFL builds these from vertex positions, whose shape derivative it silently takes as zero.
@@ -57,14 +57,21 @@ class Part(NamedTuple):
 @dataclass(frozen=True)
 class SymbolicForm:
     mesh: Any
-    slots: tuple[Element, ...]
     coefficients: tuple[Any, ...]
     arguments: tuple[Any, ...]
     parts: tuple[Part, ...]
 
     def acting(self) -> "SymbolicForm":
-        (test,) = self.arguments
-        return self.substituted(test, ufl.Coefficient(test.ufl_function_space()))
+        if self.arguments:
+            (test,) = self.arguments
+            return self.substituted(test, ufl.Coefficient(test.ufl_function_space()))
+        weight = ufl.Coefficient(space_of(self.mesh, uniform(self.mesh.ufl_cell().cellname)))
+        parts = []
+        for part in self.parts:
+            factor = weight("+") if part.rule.kind == "interior_facet" else weight
+            terms = tuple(Term(factor * term.integrand, term.motions) for term in part.terms)
+            parts.append(part._replace(terms=terms))
+        return replace(self, coefficients=(*self.coefficients, weight), parts=tuple(parts))
 
     def substituted(self, argument: Any, coefficient: Any) -> "SymbolicForm":
         """The form with a coefficient in place of its last argument."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from adjointfem.kernels.elements import Element
+from adjointfem.kernels.elements import Element, uniform
 from adjointfem.kernels.jit import Kernel, load_kernels
 from adjointfem.kernels.structure import UNKNOWN, Structure
 
@@ -41,7 +41,7 @@ class Template:
 
     @cached_property
     def kernels(self) -> list[Kernel]:
-        """One kernel for each integrand and quadrature rule. None if the form is zero."""
+        """One kernel for each integrand and quadrature rule. Empty if the form is zero."""
         return load_kernels(self)
 
     @cached_property
@@ -87,8 +87,9 @@ def template_of(structure: Structure) -> Template:
 
 @cache
 def acting(form: Template) -> Template:
-    """The linear form's value on a test function, which fills one more slot."""
-    return form._derive("acting", form.arguments, (), lambda: form.symbolic.acting())
+    """A linear form's value on a test function, or a functional times a number, in a new slot."""
+    weight = form.arguments or (uniform(form.slots[0][0].cell),)
+    return form._derive("acting", weight, (), lambda: form.symbolic.acting())
 
 
 @cache
