@@ -19,14 +19,15 @@ class Condition(TapedNumber):
     `if` or as a mask, the recording holds only where it comes out the same.
     """
 
-    __slots__ = ("_description", "_version")
+    __slots__ = ("_description", "_operands", "_test", "_version")
 
     def __init__(self, description: str, test: Callable[..., Any], operands: Sequence[Any]) -> None:
         block = piecewise_constant(
             description, lambda *values: np.asarray(test(*values), dtype=float)[()], len(operands)
         )
-        self._description = description
-        (self._version,) = record(block, [as_version(operand) for operand in operands])
+        self._description, self._test = description, test
+        self._operands = [as_version(operand) for operand in operands]
+        (self._version,) = record(block, self._operands)
 
     def tape_version(self) -> Version:
         return self._version
@@ -39,7 +40,7 @@ class Condition(TapedNumber):
     __invert__ = numpy_method(np.logical_not)
 
     def __bool__(self) -> bool:
-        return bool(record_comparison(bool, [self._version], self._description))
+        return bool(record_comparison(self._test, self._operands, self._description))
 
     def __len__(self) -> int:
         return len(self._version.value)
@@ -56,11 +57,7 @@ class Condition(TapedNumber):
         return Condition(self._description, choose, [self])
 
     def _convert(self, description: str) -> Any:
-        return np.asarray(record_comparison(_is_true, [self._version], self._description))
-
-
-def _is_true(value: Any) -> Any:
-    return value != 0
+        return np.array(record_comparison(self._test, self._operands, self._description), bool)
 
 
 def plain_index(key: Any) -> Any:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def _call(
             f"'{name}' has no derivative rule for taped numbers. Write it with functions that "
             "have one, wrap it with @differentiable, or pass .value if no derivative is needed."
         )
-    out = options.pop("out", None)
+    out: Any = options.pop("out", None)
     out = out[0] if isinstance(out, tuple) else out
     if out is not None and not isinstance(out, Taped):
         raise TapeError(
@@ -76,7 +76,7 @@ def _call(
         raise
     if out is None:
         return result
-    out[...] = result
+    cast(Any, out)[...] = result
     return out
 
 

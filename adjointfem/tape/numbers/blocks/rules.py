@@ -148,7 +148,7 @@ RULES: dict[Any, Elementwise] = {
 
 WHERE = Selection(
     "where",
-    lambda mask, a, b: np.where(mask, a, b)[()],
+    lambda mask, a, b: np.asarray(np.where(mask, a, b))[()],
     [None, lambda mask, a, b, y: mask != 0, lambda mask, a, b, y: mask == 0],
 )
 
