@@ -6,6 +6,7 @@ from contextlib import ContextDecorator
 from typing import Any, ParamSpec, TypeVar
 
 from adjointfem.errors import InputError
+from adjointfem.linalg.accounting import Usage, accounting
 from adjointfem.tape.block import Block
 from adjointfem.tape.comparison import Comparison
 from adjointfem.tape.history import Conversion, Overwrite, user_site
@@ -26,9 +27,14 @@ def record(block: Block, inputs: Sequence[Version]) -> list[Version]:
     # A user's block may call taped operations itself; they are its own business.
     current.annotating = False
     try:
-        outputs = [Version(value) for value in block.evaluate(values)]
+        if history.factor_memory is None:
+            results = block.evaluate(values)
+        else:
+            with accounting(Usage(), history.factor_memory):
+                results = block.evaluate(values)
     finally:
         current.annotating = True
+    outputs = [Version(value) for value in results]
     history.append(block, inputs, outputs, user_site())
     return outputs
 

@@ -6,6 +6,8 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, TypeVar
 
+from adjointfem.checkpointing import MemoryBudget, Revolve
+from adjointfem.errors import InputError
 from adjointfem.tape.block import Block
 from adjointfem.tape.comparison import Comparison
 from adjointfem.tape.history import Entry, History
@@ -62,6 +64,20 @@ class Tape:
         """End the current time step."""
         if current.annotating:
             self.history.end_step()
+
+    def enable_checkpointing(
+        self, schedule: Revolve | None = None, *, memory: str | float | None = None
+    ) -> None:
+        """Bound the memory of the time loop to come, by a schedule or by a size like "500 MB"."""
+        if schedule is None and memory is not None:
+            self.history.follow(MemoryBudget(memory))
+        elif isinstance(schedule, Revolve) and memory is None:
+            self.history.follow(schedule)
+        else:
+            raise InputError(
+                "enable_checkpointing takes either adjointfem's Revolve(steps, snapshots) or "
+                f"memory='500 MB', and was given schedule={schedule!r}, memory={memory!r}."
+            )
 
     def visualise(self, path: str | os.PathLike[str] = "tape.dot") -> Any:
         """Draw the tape, as DOT or as a picture according to the suffix."""
