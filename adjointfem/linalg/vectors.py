@@ -1,0 +1,28 @@
+"""Norms of a vector (n,) or of each column of a batch (n, k), safe from overflow."""
+
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from scipy.linalg.blas import ddot, dnrm2
+
+EPSILON = float(np.finfo(float).eps)
+TINY = float(np.finfo(float).tiny)
+
+
+def norm(values: np.ndarray) -> Any:
+    """The Euclidean norm: a float for a vector, an array for a batch."""
+    if values.ndim == 1:
+        square = ddot(values, values)
+        return sqrt(square) if 1e-280 < square < 1e280 else dnrm2(values)
+    squares = np.einsum("ij,ij->j", values, values)
+    norms = np.sqrt(squares)
+    for column in np.flatnonzero(~((squares > 1e-280) & (squares < 1e280))):
+        norms[column] = dnrm2(values[:, column])
+    return norms
+
+
+def worst_ratio(sizes: Any, bounds: Any) -> float:
+    """The largest of ``sizes / bounds``, where 0 / 0 is 0."""
+    ratios = sizes / (bounds + TINY)
+    return ratios if isinstance(ratios, float) else float(ratios.max())
