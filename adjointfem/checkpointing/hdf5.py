@@ -1,5 +1,6 @@
 """Snapshots in an HDF5 file."""
 
+import io
 import math
 import os
 import tempfile
@@ -19,6 +20,34 @@ class _Stored(NamedTuple):
     keys: list[int]  # several, where they share one array
     shape: tuple[int, ...]
     checksum: int
+
+
+class _PatientFile(io.FileIO):
+    """Raises the error of a failed write only on closing. HDF5 crashes if it meets a full disk."""
+
+    _failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self._failure = error.with_traceback(None)
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self._failure = error.with_traceback(None)
+            return size or 0
+
+    def close(self) -> None:
+        super().close()
+        if self._failure is not None:
+            raise OSError(*self._failure.args)
 
 
 class SnapshotFile:
@@ -84,11 +113,11 @@ class SnapshotFile:
     def _opened(self, mode: str, action: str) -> Iterator[Any]:
         import h5py
 
-        # The latest format has checksums on its metadata too. Nobody else opens the file, and many
-        # cluster file systems have no locks.
+        # The latest format has checksums on its metadata too.
         with (
             self._reporting(f"{action} the checkpoint file"),
-            h5py.File(self.path, mode, libver="latest", locking=False) as file,
+            _PatientFile(self.path, "r" if mode == "r" else "r+") as raw,
+            h5py.File(raw, mode, libver="latest") as file,
         ):
             yield file
 

@@ -13,6 +13,7 @@ from adjointfem.checkpointing.online import OnlinePlacement
 from adjointfem.errors import CheckpointError, InputError
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?|\.\d+)\s*(?:([kmgt])(i?))?b\s*", re.IGNORECASE)
+_FAIR_SNAPSHOTS = 10  # with these, 1,000 steps are each run less than four times
 
 
 class Revolve:
@@ -51,6 +52,10 @@ class Revolve:
     def sized(self, snapshot_bytes: int) -> "Revolve":
         """The schedule for snapshots of this size."""
         return self
+
+    def directions_per_sweep(self, snapshot_bytes: int, directions: int) -> int:
+        """How many tangents a snapshot may carry beside its values."""
+        return directions
 
     def first_sweep(self, steps: int) -> Iterator[Action]:
         """From state 0 to the start of the last of ``steps`` steps."""
@@ -107,6 +112,11 @@ class MemoryBudget:
                 "the memory goes to snapshots. Allow more, or use Revolve(..., on_disk=...)."
             )
         return Revolve(None, fitting + 1)  # state 0 is kept in any case, and takes no room
+
+    def directions_per_sweep(self, snapshot_bytes: int, directions: int) -> int:
+        """As many as leave room for a fair number of snapshots."""
+        fitting = self.sized(snapshot_bytes).snapshots - 1
+        return max(1, min(directions, fitting // _FAIR_SNAPSHOTS - 1))
 
 
 class Placement:

@@ -105,4 +105,4 @@ class ControlList(list[Control]):
 def _depth(nested: Any) -> int:
     if isinstance(nested, list | tuple):
         return 1 + (_depth(nested[0]) if nested else 0)
-    return getattr(nested, "ndim", 0)
+    return len(getattr(nested, "shape", ()))

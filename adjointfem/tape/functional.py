@@ -188,7 +188,7 @@ def _components(given: Sequence[int] | None, count: int) -> list[bool]:
     if given is None:
         return [True] * count
     if not isinstance(given, list | tuple | range) or not all(
-        isinstance(index, Integral) and 0 <= index < count for index in given
+        isinstance(index, Integral) and 0 <= int(index) < count for index in given
     ):
         raise InputError(
             f"derivative_components={given!r} must list indices of controls, from 0 to {count - 1}."

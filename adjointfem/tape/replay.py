@@ -115,22 +115,40 @@ class Replay:
 
     def hessian(self, batches: Batches, rows: int, seed: Batch) -> list[Batch]:
         """The second-order adjoint of each source, for a seed with one row."""
-        graph, is_stored = self.program.graph, self.program.checkpoints is None
-        if is_stored:
+        checkpoints = self.program.checkpoints
+        if checkpoints is None:
             if self._notes is None:
                 self._keeps_notes, self._gradient = True, None
             self.adjoint(seed)
+            return self._hessian_sweep(batches, rows, None)
+        width = checkpoints.schedule.directions_per_sweep(self.program.snapshot_bytes, rows)
+        pieces = [
+            self._hessian_sweep(
+                [None if batch is None else batch[start : start + width] for batch in batches],
+                min(width, rows - start),
+                seed,
+            )
+            for start in range(0, rows, width)
+        ]
+        return _results([np.concatenate(p) for p in zip(*pieces, strict=True)], self.point, rows)
+
+    def _hessian_sweep(self, batches: Batches, rows: int, seed: Batch | None) -> list[Batch]:
+        """Without a seed, the first order comes from the notes. With one, it is computed too."""
+        slots = self.program.graph.source_slots
 
         def run(sweep: Sweep) -> Batches:
-            sweep.tangents = sweep.seeded(graph.source_slots, batches)
-            sweep.second_adjoints = sweep.seeded((), ())
-            sweep.notes = self._notes
-            if not is_stored:
-                sweep.adjoints = sweep.seeded([graph.output_slot], [seed])
+            sweep.tangents = sweep.seeded(slots, batches)
+            sweep.second_adjoints, sweep.notes = sweep.seeded((), ()), self._notes
+            if seed is not None:
+                sweep.adjoints = sweep.seeded([self.program.graph.output_slot], [seed])
             self._traversal(sweep, rows).reverse()
-            return [sweep.second_adjoints[slot] for slot in graph.source_slots]
+            orders = filter(None, (sweep.second_adjoints, sweep.adjoints))
+            return [order[slot] for order in orders for slot in slots]
 
-        return _results(self._differentiate(run), self.point, rows)
+        results = self._differentiate(run)
+        if seed is not None:
+            self._gradient = seed, _results(results[len(slots) :], self.point, 1)
+        return _results(results[: len(slots)], self.point, rows)
 
     def visit_adjoints(self, visitor: AdjointVisitor, seed: Batch) -> None:
         """A reverse sweep that shows each selected entry to the visitor after its adjoint ran."""

@@ -19,8 +19,8 @@ Notes: TypeAlias = dict[Operation, tuple[State, Batches | None]]
 class Sweep:
     """Lists by slot, and the loops that fill them. A list that is None is not computed.
 
-    To find a fault, it can stop at the first derivative that is not finite (``checks_derivatives``),
-    or at the first such value, whose origin it then looks for in ``checks_values_of``.
+    To find a fault, it can stop at the first derivative that is not finite, or at the first such
+    value, whose origin it then looks for in the history ``checks_values_of``.
     """
 
     def __init__(self, values: list[Value], meter: Meter) -> None:
