@@ -10,7 +10,9 @@ from adjointfem.tape.block import Batches, LinearBlock, State, Value
 class Take(LinearBlock):
     """y = x[index], reshaped. Then ẏ = ẋ[index], and x̄ is ȳ at the index and zero elsewhere."""
 
-    def __init__(self, index: slice, source: tuple[int, ...], shape: tuple[int, ...]) -> None:
+    def __init__(
+        self, index: slice | np.ndarray, source: tuple[int, ...], shape: tuple[int, ...]
+    ) -> None:
         self.index = index
         self.source = source
         self.shape = shape

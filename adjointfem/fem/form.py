@@ -87,7 +87,9 @@ class Form:
         for slot, size in self._slot_sizes.items():
             array = np.ascontiguousarray(values[slot], np.float64)
             if array.size != size:
-                raise InputError(f"A form was given {array.size} values for a space of {size} dofs.")
+                raise InputError(
+                    f"A form was given {array.size} values for a space of {size} dofs."
+                )
             pointers[slot] = ffi.from_buffer(array)
         target = ffi.from_buffer(out)
         for kernel, region, plan, _ in runs:

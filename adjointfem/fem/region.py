@@ -92,7 +92,9 @@ def _permutations(topology: Topology, cells: np.ndarray, local: np.ndarray) -> n
     """For each facet, the permutation that puts the second side's points on the first side's."""
     corners = local_entities(topology.cell_type, topology.dimension - 1)
     first, second = (topology.cells[cells[:, s, None], corners[local[:, s]]] for s in (0, 1))
-    matches = [(second[:, image] == first).all(axis=1) for image in _corner_images(corners.shape[1])]
+    matches = [
+        (second[:, image] == first).all(axis=1) for image in _corner_images(corners.shape[1])
+    ]
     return np.argmax(matches, axis=0)
 
 

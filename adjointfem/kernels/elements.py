@@ -79,12 +79,19 @@ def basix_element(field: Field) -> Any:
 
 @cache
 def ufl_element(element: Element) -> Any:
+    """The UFL element, whose ``fields`` lead back to this description."""
     if len(element) > 1:
-        return basix.ufl.mixed_element([ufl_element((field,)) for field in element])
-    (field,) = element
-    wrap = _DegreesOfFreedom if field.dual else basix.ufl.wrap_element
-    component = wrap(basix_element(field))
-    return basix.ufl.blocked_element(component, field.shape) if field.shape else component
+        result = basix.ufl.mixed_element([ufl_element((field,)) for field in element])
+    elif element[0].shape:
+        component = ufl_element((element[0]._replace(shape=()),))
+        result = basix.ufl.blocked_element(component, element[0].shape)
+    elif element[0].dual:
+        result = _DegreesOfFreedom(basix_element(element[0]))
+    else:
+        wrap = _Real if element[0].family == "R" else basix.ufl.wrap_element
+        result = wrap(basix_element(element[0]))
+    result.fields = element
+    return result
 
 
 def coordinate_element(field: Field) -> Any:
@@ -92,7 +99,29 @@ def coordinate_element(field: Field) -> Any:
     return ufl_element((field._replace(family="P"),))
 
 
-class _DegreesOfFreedom(basix.ufl._BasixElement):
+class _Variation(basix.ufl._BasixElement):
+    """A Basix element that behaves differently, and so must not compare equal to the original."""
+
+    def __init__(self, element: Any) -> None:
+        super().__init__(element)
+        self._repr = f"{type(self).__name__}({self._repr})"
+
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(self._repr)
+
+
+class _Real(_Variation):
+    """DG0 declared continuous, so that UFL lets it multiply a form."""
+
+    @property
+    def sobolev_space(self) -> Any:
+        return ufl.H1
+
+
+class _DegreesOfFreedom(_Variation):
     """Test functions ψᵢ with Σ_q ψᵢ(x_q)·f(x_q) = the i-th degree of freedom of f.
 
     With them, interpolation is a linear form whose quadrature points are the element's.
@@ -100,14 +129,7 @@ class _DegreesOfFreedom(basix.ufl._BasixElement):
 
     def __init__(self, element: Any) -> None:
         super().__init__(element)
-        self._repr = f"Degrees of freedom of {self._repr}"
         self._pullback = ufl.identity_pullback
-
-    def __eq__(self, other: object) -> bool:
-        return repr(self) == repr(other)
-
-    def __hash__(self) -> int:
-        return hash(self._repr)
 
     def tabulate(self, nderivs: int, points: np.ndarray) -> np.ndarray:
         weights = self._element.interpolation_matrix.reshape(self.dim, -1, len(points))

@@ -136,7 +136,9 @@ def _interpolation_parts(
 
 def _components(tensor: Any) -> list[Any]:
     shape = tensor.ufl_shape
-    return [tensor[index] for index in ufl.permutation.compute_indices(shape)] if shape else [tensor]
+    return (
+        [tensor[index] for index in ufl.permutation.compute_indices(shape)] if shape else [tensor]
+    )
 
 
 def _integral_parts(

@@ -92,6 +92,7 @@ class Extraction:
 
     def add_form(self, form: Any, *, sign: int = 1, degree: int | None = None) -> None:
         group = len(self._integrals)
+        self._visited.clear()
         for integral in form.integrals():
             kind = integral.integral_type()
             if kind not in _INTEGRAL_TYPES:

@@ -132,10 +132,14 @@ class SymbolicForm:
 def require_shape_derivative(present: list[Any]) -> None:
     for terminal in present:
         if isinstance(terminal, _NOT_SHAPE_DIFFERENTIABLE):
-            raise UnsupportedError(
-                f"{type(terminal).__name__} has no shape derivative. Measure the cell with "
-                "CellVolume(mesh) ** (1 / dimension) or FacetArea(mesh), which have one."
-            )
+            raise no_shape_derivative(type(terminal).__name__)
+
+
+def no_shape_derivative(name: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{name} has no shape derivative. Measure the cell with "
+        "CellVolume(mesh) ** (1 / dimension) or FacetArea(mesh), which have one."
+    )
 
 
 def space_of(mesh: Any, element: Element) -> Any:

@@ -51,8 +51,11 @@ class ValueSpace(ABC):
         """The inner product named "L2", "l2" or "H1", or given as a bilinear form."""
 
 
-class Taped(ABC):
-    """A user's object that stands for one version of a value at a time."""
+class Taped:
+    """A user's object that stands for one version of a value at a time.
+
+    It has no metaclass, because UFL's terminals, which implement it, bring their own.
+    """
 
     __slots__ = ()
 
