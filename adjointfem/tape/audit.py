@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from adjointfem.checkpointing import Revolve
 from adjointfem.errors import AdjointFEMWarning, InputError, TapeError
 from adjointfem.tape.graph import MOVING, ON_CONTROLS
 from adjointfem.tape.history import Overwrite, describe_site, user_site
@@ -104,6 +105,16 @@ def warn_of_conversions(program: Program) -> None:
             f"A value that depends on a control left the tape through {_listing(list(lost))}. "
             "Whatever was computed from it is a constant in replays and derivatives. Use NumPy's "
             "functions on the taped value, or .value where that is what you mean."
+        )
+
+
+def warn_of_idle_schedule(program: Program) -> None:
+    """A schedule bounds nothing unless the loop's steps are marked."""
+    checkpoints = program.history.checkpoints
+    if checkpoints and isinstance(checkpoints.schedule, Revolve) and not program.graph.steps:
+        warn(
+            f"{checkpoints.schedule} has no effect, as the tape has no time steps, so everything "
+            "is stored. Loop over tape.timestepper(...), or call tape.end_timestep() in the loop."
         )
 
 

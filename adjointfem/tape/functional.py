@@ -139,6 +139,7 @@ class ReducedFunctional(AbstractReducedFunctional):
         audit.check_overwrites(program)
         audit.warn_of_conversions(program)
         audit.check_dependence(program, self._names())
+        audit.warn_of_idle_schedule(program)
 
     def _names(self) -> list[str]:
         return self.controls.names() + self.parameters.names()

@@ -61,7 +61,8 @@ class Sweep:
                         value.setflags(write=False)
                     values[slot] = value
             except Exception as error:
-                error.add_note(f"It arose in replaying {op.entry}.")
+                if op.outputs:  # a comparison names its line itself
+                    error.add_note(f"It arose in replaying {op.entry}.")
                 raise
             if self.checks_values_of is not None:
                 check_values(self.checks_values_of, op.entry, inputs, results)

@@ -74,7 +74,7 @@ def delete(path):
 
 
 def truncate(path):
-    path.write_bytes(path.read_bytes()[:2500])
+    path.write_bytes(path.read_bytes()[:-50])
 
 
 def scramble(path):

@@ -9,7 +9,7 @@ from tape.toy_blocks import SIZE, Energy, Implicit, Loop, apply, plain, schedule
 
 from adjointfem.checkpointing import Revolve
 from adjointfem.checkpointing.binomial import forward_steps
-from adjointfem.errors import BranchError, CheckpointError, InputError, TapeError
+from adjointfem.errors import AdjointFEMWarning, BranchError, CheckpointError, InputError, TapeError
 from adjointfem.linalg.accounting import active_memory_limit
 from adjointfem.tape import Control, ReducedFunctional, Tape, adjoint_solutions
 from adjointfem.tape.numbers import AdjArray
@@ -219,6 +219,16 @@ def test_adjoint_solutions_under_every_schedule(tmp_path):
         loop = Loop(9, **options)
         for _ in range(2):
             np.testing.assert_allclose(adjoint_solutions(loop.J), expected, rtol=1e-12)
+
+
+def test_a_schedule_without_marked_steps_is_warned_of():
+    with Tape() as tape:
+        tape.enable_checkpointing(Revolve(3, 1))
+        m = AdjArray(vector(0))
+        J = apply(Energy(), 2 * m)
+    with pytest.warns(AdjointFEMWarning, match="timestepper"):
+        rf = ReducedFunctional(J, Control(m))
+    np.testing.assert_allclose(plain(rf.derivative()), 4 * vector(0))
 
 
 def test_enabling_too_late_or_wrongly():
