@@ -3,6 +3,7 @@
 from adjointfem.mesh.builtin import box_mesh, interval_mesh, rectangle_mesh, unit_disk_mesh
 from adjointfem.mesh.data import MeshData
 from adjointfem.mesh.limits import require_size
+from adjointfem.mesh.readers import from_gmsh_model, read_mesh
 from adjointfem.mesh.tags import Tags
 from adjointfem.mesh.topology import Topology
 from adjointfem.mesh.user_arrays import from_arrays
@@ -13,7 +14,9 @@ __all__ = [
     "Topology",
     "box_mesh",
     "from_arrays",
+    "from_gmsh_model",
     "interval_mesh",
+    "read_mesh",
     "rectangle_mesh",
     "require_size",
     "unit_disk_mesh",

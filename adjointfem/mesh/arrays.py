@@ -28,3 +28,36 @@ def compact(used: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 def format_point(point: np.ndarray) -> str:
     """A point as it appears in a message."""
     return "(" + ", ".join(f"{coordinate:.6g}" for coordinate in point) + ")"
+
+
+def row_ids(rows: np.ndarray) -> np.ndarray:
+    """A number for each row, equal for equal rows, counting from 0 in lexicographic order."""
+    order = np.lexsort(rows.T[::-1])
+    ordered = rows.take(order, 0)
+    ids = np.zeros(len(rows), dtype=np.int64)
+    ids[order[1:]] = np.cumsum((ordered[1:] != ordered[:-1]).any(axis=1))
+    return ids
+
+
+def first_uses(numbers: np.ndarray) -> np.ndarray:
+    """For each number up to the largest, where it first occurs in the flattened array, or -1."""
+    flat = numbers.ravel()
+    first = np.full(flat.max() + 1, -1, dtype=np.int64)
+    first[flat[::-1]] = np.arange(len(flat) - 1, -1, -1)
+    return first
+
+
+class Preimages:
+    """Answers "which positions hold one of these labels?" in time proportional to the answer."""
+
+    def __init__(self, labels: np.ndarray) -> None:
+        self._order = np.argsort(labels, kind="stable")
+        self._sorted = labels[self._order]
+
+    def of(self, labels: np.ndarray) -> np.ndarray:
+        """The positions, label by label."""
+        labels = labels.astype(self._sorted.dtype, copy=False)
+        starts = np.searchsorted(self._sorted, labels)
+        counts = np.searchsorted(self._sorted, labels, side="right") - starts
+        shifts = np.repeat(starts - (np.cumsum(counts) - counts), counts)
+        return self._order[shifts + np.arange(len(shifts))]

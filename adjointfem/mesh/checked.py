@@ -14,9 +14,17 @@ from adjointfem.mesh.topology import NonManifoldError, require_mesh_size
 
 
 def checked_mesh(
-    cell_type: str, points: np.ndarray, cell_nodes: np.ndarray, *, degree: int = 1
+    cell_type: str,
+    points: np.ndarray,
+    cell_nodes: np.ndarray,
+    *,
+    degree: int = 1,
+    origins: np.ndarray | None = None,
 ) -> MeshData:
-    """Validate cells whose nodes are in Basix's order, drop unused points and renumber."""
+    """Validate cells whose nodes are in Basix's order, drop unused points and renumber.
+
+    `origins` gives each cell's input index, where that is not its row.
+    """
     require_mesh_size(cell_type, len(cell_nodes), degree=degree)
     require_indices(cell_nodes, len(points))
     used, _ = compact(cell_nodes, len(points))
@@ -31,7 +39,9 @@ def checked_mesh(
     cell_order = np.argsort(corners.min(axis=1), kind="stable")
     mesh = oriented_mesh(cell_type, kept, cell_nodes[cell_order], degree=degree)
     mesh = replace(
-        mesh, input_vertex_indices=used[mesh.input_vertex_indices], input_cell_indices=cell_order
+        mesh,
+        input_vertex_indices=used[mesh.input_vertex_indices],
+        input_cell_indices=cell_order if origins is None else origins[cell_order],
     )
     _require_sound_shapes(mesh)
     require_manifold(mesh)
@@ -59,7 +69,7 @@ def require_manifold(mesh: MeshData) -> None:
         # A repeated cell that touches no third has the same neighbour across every facet.
         facets = topology.cell_entities(topology.dimension - 1)
         pair_sums = np.where(sides[:, 1] < 0, -1, sides[:, 0] + sides[:, 1])[facets]
-        suspects = np.flatnonzero((pair_sums[:, 0] >= 0) & (pair_sums.T == pair_sums[:, 0]).all(0))
+        suspects = np.flatnonzero((pair_sums[:, 0] >= 0) & (np.ptp(pair_sums, axis=1) == 0))
         if not len(suspects):
             return
         suspects = sides[facets[suspects[0], 0]]

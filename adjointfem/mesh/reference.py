@@ -10,6 +10,14 @@ from adjointfem.mesh.arrays import frozen
 
 DIMENSIONS = {"interval": 1, "triangle": 2, "quadrilateral": 2, "tetrahedron": 3, "hexahedron": 3}
 SIMPLICES = ("interval", "triangle", "tetrahedron")
+# Swaps between Basix's order of corners and the cyclic order of mesh files.
+CYCLIC_CORNERS = {
+    "interval": [0, 1],
+    "triangle": [0, 1, 2],
+    "quadrilateral": [0, 1, 3, 2],
+    "tetrahedron": [0, 1, 2, 3],
+    "hexahedron": [0, 1, 3, 2, 4, 5, 7, 6],
+}
 
 
 @cache

@@ -7,9 +7,7 @@ import numpy as np
 from adjointfem.errors import MeshError
 from adjointfem.mesh.checked import checked_mesh, require_indices, spanned_dimension
 from adjointfem.mesh.data import MeshData
-from adjointfem.mesh.reference import DIMENSIONS, reference_vertices
-
-_CYCLIC = {"quadrilateral": [0, 1, 3, 2], "hexahedron": [0, 1, 3, 2, 4, 5, 7, 6]}
+from adjointfem.mesh.reference import CYCLIC_CORNERS, DIMENSIONS, SIMPLICES, reference_vertices
 
 
 def from_arrays(points: Any, cells: Any, *, cell_type: str | None = None) -> MeshData:
@@ -23,10 +21,10 @@ def from_arrays(points: Any, cells: Any, *, cell_type: str | None = None) -> Mes
     require_indices(cells, len(points))
     cells = cells.astype(np.int64, copy=False)
     cell_type = _cell_type(points, cells, cell_type)
-    if cell_type not in _CYCLIC:
+    if cell_type in SIMPLICES:
         return checked_mesh(cell_type, points, cells)
     try:
-        return checked_mesh(cell_type, points, cells[:, _CYCLIC[cell_type]])
+        return checked_mesh(cell_type, points, cells[:, CYCLIC_CORNERS[cell_type]])
     except MeshError as cyclic_error:
         try:
             return checked_mesh(cell_type, points, cells)
