@@ -177,6 +177,7 @@ from adjointfem.model.space import (
     VectorFunctionSpace,
 )
 from adjointfem.model.theta import ThetaMethod
+from adjointfem.optimize import maximize, minimize
 from adjointfem.tape import (
     Block,
     Control,
@@ -355,7 +356,9 @@ __all__ = [
     "ln",
     "lt",
     "max_value",
+    "maximize",
     "min_value",
+    "minimize",
     "nabla_div",
     "nabla_grad",
     "ne",
