@@ -1,9 +1,12 @@
 """Small array helpers that the mesh modules share."""
 
 from collections.abc import Iterator
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+
+from adjointfem.errors import MeshError
 
 
 def frozen(values: Any, dtype: type = np.int32) -> np.ndarray:
@@ -11,6 +14,26 @@ def frozen(values: Any, dtype: type = np.int32) -> np.ndarray:
     array: np.ndarray = np.ascontiguousarray(values, dtype=dtype)
     array.flags.writeable = False
     return array
+
+
+def as_numbers(values: Any, what: str) -> np.ndarray:
+    """A user's `values` as an array of integers or floats."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise MeshError(f"The rows of {what} must all have the same length.") from None
+    if array.dtype.kind not in "iuf":
+        raise MeshError(f"{what} must hold real numbers, not values of type {array.dtype}.")
+    return array
+
+
+def as_count(value: Any, what: str, *, least: int) -> int:
+    """A user's whole number."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise MeshError(f"{what} must be an integer of at least {least}, not {value!r}.")
+    return int(value)
 
 
 def chunks(count: int, size: int = 16384) -> Iterator[slice]:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from adjointfem.errors import MeshError
+from adjointfem.mesh.arrays import as_count
 from adjointfem.mesh.data import MeshData
 from adjointfem.mesh.orientation import oriented_mesh, plain_mesh
 from adjointfem.mesh.reference import local_entities
@@ -65,7 +65,7 @@ def box_mesh(
 
 def unit_disk_mesh(refinement_level: int = 0) -> MeshData:
     """8 * 4**refinement_level triangles, with the boundary (tag 1) on the unit circle."""
-    level = _integer(refinement_level, "refinement_level", least=0)
+    level = as_count(refinement_level, "refinement_level", least=0)
     require_mesh_size("triangle", 8 * 4 ** min(level, 32))
     side = 2 * 2**level
     points = _grid_points([np.linspace(-1, 1, side + 1)] * 2)
@@ -85,7 +85,7 @@ def unit_disk_mesh(refinement_level: int = 0) -> MeshData:
 def _grid_mesh(
     cell_type: str, pattern: Any, sizes: Any, lower: Any, upper: Any, periodic: Sequence[bool]
 ) -> MeshData:
-    sizes = [_integer(size, "The number of cells in a direction", least=1) for size in sizes]
+    sizes = [as_count(size, "The number of cells in a direction", least=1) for size in sizes]
     require_mesh_size(cell_type, len(pattern) * math.prod(sizes))
     axes = [_axis(*row) for row in zip(sizes, lower, upper, periodic, strict=True)]
     points, grid, centres = _grid_nodes(axes, crossed=pattern is _TRIANGLES["crossed"])
@@ -170,11 +170,3 @@ def _axis(size: int, lower: Any, upper: Any, periodic: bool) -> np.ndarray:
             "Move the origin closer, or use fewer cells."
         )
     return axis
-
-
-def _integer(value: Any, what: str, *, least: int) -> int:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise MeshError(f"{what} must be an integer of at least {least}, not {value!r}.")
-    return int(value)

@@ -8,6 +8,7 @@ import numpy as np
 
 from adjointfem.errors import MeshError
 from adjointfem.mesh.arrays import chunks, frozen
+from adjointfem.mesh.box_tree import BoxTree, build_tree
 from adjointfem.mesh.reference import local_entities, reference_vertices, shape_functions
 from adjointfem.mesh.tags import Tags
 from adjointfem.mesh.topology import Topology
@@ -20,7 +21,7 @@ class MeshData:
     `cell_nodes` indexes `points` in the dof order of Basix's equispaced Lagrange element of
     `degree`, so a cell's corners come first. On a periodic mesh one vertex may have several
     nodes, one on each side. The input indices say where each vertex and cell stood in the user's
-    file or arrays.
+    file or arrays. `bisection_marks` lets the next local refinement go on from the last.
     """
 
     topology: Topology
@@ -32,6 +33,7 @@ class MeshData:
     periodic: bool = False
     facet_tags: Tags = field(default_factory=Tags)
     cell_tags: Tags = field(default_factory=lambda: Tags(kind="cell"))
+    bisection_marks: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "points", frozen(self.points, np.float64))
@@ -64,6 +66,11 @@ class MeshData:
         nodes[cells] = self.cell_nodes[:, : cells.shape[1]]
         return frozen(nodes)
 
+    @cached_property
+    def box_tree(self) -> BoxTree:
+        """The search structure of `locate_points`."""
+        return build_tree(self.topology.cell_type, self.degree, self.points, self.cell_nodes)
+
     def cell_midpoints(self) -> np.ndarray:
         """The image of the reference cell's centre in each cell, shape (cells, gdim)."""
         topology = self.topology
@@ -95,5 +102,7 @@ def combine(weights: np.ndarray, points: np.ndarray, nodes: np.ndarray, rows: An
     anchors = nodes[np.arange(len(nodes)), np.abs(weights).argmax(axis=1)[rows]]
     origins = points.take(anchors, 0)
     offsets = points.take(nodes, 0) - origins[:, None]
-    cleaned = np.where(np.abs(weights) < 1e-13, 0.0, weights)
+    # Basix's values carry rounding noise, even where they should be 0 or 1/2.
+    plain = np.rint(weights * 1024) / 1024
+    cleaned = np.where(np.abs(weights - plain) < 1e-13, plain, weights)
     return origins + (cleaned[rows, None] @ offsets)[:, 0]

@@ -19,12 +19,14 @@ class NonManifoldError(MeshError):
         self.cells = cells
 
 
-def require_mesh_size(cell_type: str, num_cells: int, *, degree: int = 1) -> None:
-    """Refuse a mesh whose entities could not be numbered, or not be held."""
+def require_mesh_size(
+    cell_type: str, num_cells: int, *, degree: int = 1, bytes_each: int = 32
+) -> None:
+    """Refuse a mesh too large to number, or to hold at `bytes_each` for each edge of each cell."""
     dimension = DIMENSIONS[cell_type]
     per_cell = max(len(local_entities(cell_type, d)) for d in range(dimension))
     entries = num_cells * max(per_cell, degree**dimension)
-    require_size(f"A mesh of {num_cells:,} {cell_type} cells", entries, 32 * entries)
+    require_size(f"A mesh of {num_cells:,} {cell_type} cells", entries, bytes_each * entries)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from adjointfem.errors import MeshError
+from adjointfem.mesh.arrays import as_numbers
 from adjointfem.mesh.checked import checked_mesh, require_indices, spanned_dimension
 from adjointfem.mesh.data import MeshData
 from adjointfem.mesh.reference import CYCLIC_CORNERS, DIMENSIONS, SIMPLICES, reference_vertices
@@ -32,18 +33,8 @@ def from_arrays(points: Any, cells: Any, *, cell_type: str | None = None) -> Mes
             raise cyclic_error from None
 
 
-def _as_numbers(values: Any, what: str) -> np.ndarray:
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise MeshError(f"The rows of {what} must all have the same length.") from None
-    if array.dtype.kind not in "iuf":
-        raise MeshError(f"{what} must hold real numbers, not values of type {array.dtype}.")
-    return array
-
-
 def _as_points(values: Any) -> np.ndarray:
-    points = _as_numbers(values, "points").astype(np.float64, copy=False)
+    points = as_numbers(values, "points").astype(np.float64, copy=False)
     points = points[:, None] if points.ndim == 1 else points
     if points.ndim != 2 or not 1 <= points.shape[1] <= 3 or not len(points):
         raise MeshError(
@@ -54,7 +45,7 @@ def _as_points(values: Any) -> np.ndarray:
 
 
 def _as_cells(values: Any) -> np.ndarray:
-    cells = _as_numbers(values, "cells")
+    cells = as_numbers(values, "cells")
     if cells.ndim != 2 or not cells.size:
         raise MeshError(f"cells has shape {cells.shape}. It needs a row of points for each cell.")
     if cells.dtype.kind == "f" and (fractions := cells[cells != np.floor(cells)]).size:
