@@ -11,6 +11,7 @@ import numpy as np
 from adjointfem.errors import InputError
 from adjointfem.tape.block import Batch, Batches, Value
 from adjointfem.tape.control import ControlList
+from adjointfem.tape.flat import FlatFunctional, join_rows, split_rows, total_size
 from adjointfem.tape.protocol import ValueSpace
 
 DENSE_ENTRIES = 2**28
@@ -110,30 +111,22 @@ class AbstractReducedFunctional(ABC):
         It takes tangent or adjoint sweeps, whichever are fewer.
         """
         shape = self.output_space.shape
-        outputs, inputs = math.prod(shape), sum(self._sizes())
+        outputs, inputs = math.prod(shape), total_size(self.controls)
         if inputs < outputs:
             return _dense(inputs, outputs, lambda rows: [self.tangent_values(self._split(rows))]).T
         return _dense(outputs, inputs, lambda rows: self.adjoint_values(rows.reshape(-1, *shape)))
 
     def hessian_matrix(self, *, adj_input: Any = 1.0) -> np.ndarray:
         """The dense Hessian with respect to all entries of the controls, in their order."""
-        size, seed = sum(self._sizes()), self._seed(adj_input)
+        size, seed = total_size(self.controls), self._seed(adj_input)
         return _dense(size, size, lambda rows: self.hessian_values(self._split(rows), seed))
 
-    def as_numpy(self, **options: Any) -> Any:
+    def as_numpy(self) -> FlatFunctional:
         """This functional on one flat vector, for any outside optimiser."""
-        return self.numpy_view(self, **options)
-
-    numpy_view: Callable[..., Any]
-    """Set by the optimisation layer, which lies above this one."""
-
-    def _sizes(self) -> list[int]:
-        return [math.prod(control.space.shape) for control in self.controls]
+        return FlatFunctional(self)
 
     def _split(self, rows: np.ndarray) -> list[Batch]:
-        pieces = np.split(rows, np.cumsum(self._sizes())[:-1], axis=1)
-        pairs = zip(self.controls, pieces, strict=True)
-        return [piece.reshape(len(rows), *control.space.shape) for control, piece in pairs]
+        return split_rows(self.controls, rows)
 
     def _seed(self, given: Any) -> Value:
         return unwrap_seed(self.output_space, given)
@@ -175,5 +168,5 @@ def _dense(rows: int, columns: int, act: Callable[[np.ndarray], Sequence[Batch]]
     for start in range(0, rows, _DENSE_ROWS_PER_SWEEP):
         count = min(_DENSE_ROWS_PER_SWEEP, rows - start)
         batches = act(np.eye(count, rows, start))
-        matrix[start : start + count] = np.hstack([batch.reshape(count, -1) for batch in batches])
+        matrix[start : start + count] = join_rows(batches)
     return matrix

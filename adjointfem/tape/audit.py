@@ -62,7 +62,8 @@ def unrecorded_error(entries: int) -> TapeError:
     if not entries:
         return TapeError(
             "The tape is empty: recording was never started, or the tape was cleared or is gone. "
-            "Call continue_annotation() before the model runs, or run it in 'with Tape() as tape:'."
+            "Call continue_annotation() before the model runs, or run it in 'with Tape() as tape:' "
+            "and keep that tape until the functional is built."
         )
     return TapeError(
         "The functional depends on no control, because this tape did not record it. It was "

@@ -13,6 +13,8 @@ from adjointfem.tape.history import Site, describe_site
 class Comparison(Block):
     """Checks on replay that ``compare(*inputs)`` comes out as it did when it was recorded."""
 
+    is_listed = False
+
     def __init__(
         self, compare: Callable[..., Any], outcome: Any, description: str, site: Site
     ) -> None:

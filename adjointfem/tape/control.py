@@ -88,7 +88,7 @@ class ControlList(list[Control]):
         is_list = isinstance(given, list | tuple)
         if len(self) == 1 and not (is_list and len(given) == 1 and self._holds_item(given)):
             given = [given]
-        elif not (is_list or getattr(given, "ndim", 0)) or len(given) != len(self):
+        elif not (is_list or _depth(given)) or len(given) != len(self):
             count = len(given) if is_list else f"one {type(given).__name__}"
             raise InputError(
                 f"There are {len(self)} {self.role}s, so a list of {len(self)} values is needed, "

@@ -50,7 +50,7 @@ class Tape:
 
     def get_blocks(self) -> list[Block]:
         """The block of each recorded operation, in order."""
-        return [entry.block for entry in self.entries if not isinstance(entry.block, Comparison)]
+        return [entry.block for entry in self.entries if entry.block.is_listed]
 
     def timestepper(self, iterable: Iterable[Item]) -> Iterator[Item]:
         """Iterate, and make each pass through the loop's body one time step."""
@@ -66,9 +66,17 @@ class Tape:
             self.history.end_step()
 
     def enable_checkpointing(
-        self, schedule: Revolve | None = None, *, memory: str | float | None = None
+        self,
+        schedule: Revolve | None = None,
+        *,
+        memory: str | float | None = None,
+        gc_timestep_frequency: int | None = None,
+        gc_generation: int = 2,
     ) -> None:
-        """Bound the memory of the time loop to come, by a schedule or by a size like "500 MB"."""
+        """Bound the memory of the time loop to come, by a schedule or by a size like "500 MB".
+
+        pyadjoint's ``gc_`` options have no effect: states are freed without the garbage collector.
+        """
         if schedule is None and memory is not None:
             self.history.follow(MemoryBudget(memory))
         elif isinstance(schedule, Revolve) and memory is None:

@@ -98,6 +98,25 @@ def test_an_array_output(rows, columns):
         rf.derivative()
 
 
+def test_the_flat_view():
+    evaluations = []
+    with Tape():
+        a, b = AdjFloat(1.0), AdjArray(np.ones((1, 2)))
+        controls = [Control(a), Control(b)]
+        rf = ReducedFunctional(
+            a * np.sum(b * b), controls, eval_cb_post=lambda *given: evaluations.append(given)
+        )
+        residual = ReducedFunctional(a * b, controls).as_numpy()
+    flat, x = rf.as_numpy(), [2, 3, 4]
+    assert flat.x0.tolist() == [1, 1, 1]
+    assert flat.jac(x).tolist() == [25, 12, 16]
+    assert flat.hessp(x, [1, 0, 1]).tolist() == [8, 6, 12] and len(evaluations) == 1
+    assert flat.fun(x) == 50 and plain(flat.to_controls(x))[1].tolist() == [[3, 4]]
+    assert residual.fun(x).tolist() == [6, 8] and residual.jac(x).tolist() == [[3, 2, 0], [4, 0, 2]]
+    with pytest.raises(InputError, match="3 entries"):
+        flat.fun([1.0])
+
+
 def test_a_dense_matrix_that_is_too_large_is_refused():
     loop = Loop(1, size=20_000)
     with pytest.raises(InputError, match="20,000 by 20,000"):
