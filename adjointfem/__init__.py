@@ -76,6 +76,7 @@ from adjointfem.errors import (
     TapeError,
     UnsupportedError,
 )
+from adjointfem.io.plotting import plot, quiver, tricontour, tricontourf, tripcolor, triplot
 from adjointfem.model.assembly import assemble
 from adjointfem.model.builtin_meshes import (
     BoxMesh,
@@ -368,8 +369,10 @@ __all__ = [
     "pause_annotation",
     "perp",
     "pi",
+    "plot",
     "project",
     "quadrilateral",
+    "quiver",
     "real",
     "replace",
     "rhs",
@@ -392,6 +395,10 @@ __all__ = [
     "tr",
     "transpose",
     "triangle",
+    "tricontour",
+    "tricontourf",
+    "tripcolor",
+    "triplot",
     "unit_vector",
     "unit_vectors",
     "variable",
