@@ -101,7 +101,8 @@ class Replay:
         notes: Notes | None = None
         if is_single:
             self._gradient = self._notes = None
-            notes = {} if self._keeps_notes and self.program.checkpoints is None else None
+            if self._keeps_notes and self.program.checkpoints is None:
+                notes = Notes(len(self.program.operations))
 
         def run(sweep: Sweep) -> Batches:
             sweep.adjoints, sweep.notes = sweep.seeded([graph.output_slot], [seed]), notes

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from time import perf_counter
-from typing import TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,16 @@ from adjointfem.tape.graph import VARIED, Operation
 from adjointfem.tape.history import History
 from adjointfem.tape.meter import Meter
 
-Notes: TypeAlias = dict[Operation, tuple[State, Batches | None]]
-"""What a first-order sweep leaves for second-order ones: states, and the adjoints of outputs."""
+
+class Notes:
+    """What a first-order sweep leaves for second-order ones, by the index of the operation.
+
+    They hold no states or lists, whose number would set off the garbage collector on a long tape.
+    """
+
+    def __init__(self, operations: int) -> None:
+        self.memos: list[dict[str, Any]] = [{} for _ in range(operations)]
+        self.adjoints: list[Batches | None] = [None] * operations
 
 
 class Sweep:
@@ -43,8 +51,8 @@ class Sweep:
 
     def state(self, op: Operation) -> State:
         """The values that an operation has now."""
-        values = self.values
-        return State([values[slot] for slot in op.inputs], [values[slot] for slot in op.outputs])
+        values, memo = self.values, {} if self.notes is None else self.notes.memos[op.index]
+        return State([values[s] for s in op.inputs], [values[s] for s in op.outputs], memo)
 
     def evaluate(
         self, operations: Sequence[Operation], keep: bytearray | None, phase: str | None
@@ -76,7 +84,7 @@ class Sweep:
         self, operations: Sequence[Operation], keep: bytearray | None, phase: str | None
     ) -> None:
         """Compute tangents, and free them as ``evaluate`` frees values."""
-        tangents, notes, charge = self.tangents, self.notes or {}, self.meter.charge
+        tangents, charge = self.tangents, self.meter.charge
         if tangents is None:
             return
         for op in operations:
@@ -84,7 +92,7 @@ class Sweep:
             if _any(given):
                 start = perf_counter()
                 try:
-                    results = op.block.tangent(notes[op][0] if notes else self.state(op), given)
+                    results = op.block.tangent(self.state(op), given)
                     for slot, batch in zip(op.outputs, results, strict=True):
                         tangents[slot] = batch
                 except Exception as error:
@@ -108,18 +116,19 @@ class Sweep:
             if not op.flags & VARIED:
                 continue
             start = perf_counter()
+            state = self.state(op)
             try:
                 if adjoints is None:
                     assert notes is not None
-                    state, given = notes[op]
+                    given = notes.adjoints[op.index]
                 else:
-                    state, given = self.state(op), _take(adjoints, op.outputs)
+                    given = _take(adjoints, op.outputs)
                     if given is not None:
                         self._add(adjoints, op, op.block.adjoint(state, given, op.wanted))
                         if op.selected and self.visitor is not None:
                             self.visitor(op, state, given)
-                    if notes is not None:
-                        notes[op] = state, given if op.curved else None
+                        if op.curved and notes is not None:
+                            notes.adjoints[op.index] = tuple(given)
                 if self.second_adjoints is not None:
                     self._second_order(op, state, given)
             except Exception as error:

@@ -9,7 +9,6 @@ from typing import Any, Self, TypeVar
 from adjointfem.checkpointing import MemoryBudget, Revolve
 from adjointfem.errors import InputError
 from adjointfem.tape.block import Block
-from adjointfem.tape.comparison import Comparison
 from adjointfem.tape.history import Entry, History
 
 Item = TypeVar("Item")
