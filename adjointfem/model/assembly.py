@@ -8,6 +8,7 @@ import ufl
 from adjointfem.errors import FormError, InputError
 from adjointfem.model.assignment import combination
 from adjointfem.model.conditions import listed_conditions
+from adjointfem.model.constant import Constant
 from adjointfem.model.function import Cofunction, Function
 from adjointfem.model.matrix import Matrix
 from adjointfem.model.operation import Operation, taped
@@ -39,6 +40,11 @@ def assemble(
         result: Any = expr.copy(deepcopy=True)
     elif isinstance(expr, ufl.Action):
         return _pairing(*expr.ufl_operands)
+    elif isinstance(expr, ufl.FormSum) and not expr.arguments():
+        weights = (Constant(weight).tape_version() for weight in expr.weights())
+        terms = zip(map(_number, weights), expr.components(), strict=True)
+        options = {"form_compiler_parameters": form_compiler_parameters}
+        return sum(weight * assemble(term, **options) for weight, term in terms)
     elif isinstance(expr, ufl.Form) and not expr.empty():
         result = _assemble_integrals(expr, degree, bcs)
     elif isinstance(expr, Matrix):

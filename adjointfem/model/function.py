@@ -32,6 +32,9 @@ class Function(DiscreteField, ufl.Coefficient):
     def _on(self, space: FunctionSpace, values: Any, name: str) -> Any:
         return Function(space, values, name)
 
+    def ufl_domain(self) -> Any:
+        return self.space.mesh()
+
     @taped
     def interpolate(self, expression: Any) -> Self:
         """Set the dofs to those of a UFL expression."""

@@ -36,6 +36,9 @@ class Block:
     many times. Its rules never write to their arguments, and may return them.
     """
 
+    is_listed = True
+    """False for bookkeeping that ``Tape.get_blocks`` leaves out."""
+
     @property
     def name(self) -> str:
         """What messages and pictures call this block."""
