@@ -1,4 +1,4 @@
-"""Meshes that are awkward on purpose, and a derivative check that shares no code with the product's."""
+"""Meshes that are awkward on purpose, and a derivative check independent of taylor_test."""
 
 import itertools
 
@@ -24,7 +24,7 @@ def _symmetries(cell):
 
 
 def shuffled_mesh(cell, n, *, distort=0.0):
-    """The unit cube's mesh with random vertex numbers and each cell turned or mirrored at random."""
+    """The unit cube's mesh with shuffled vertices, and each cell turned or mirrored at random."""
     regular = {
         "interval": lambda: UnitIntervalMesh(n),
         "triangle": lambda: UnitSquareMesh(n, n),

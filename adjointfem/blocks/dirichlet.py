@@ -13,7 +13,7 @@ from adjointfem.tape.block import Batch, Batches, Block, State, Value
 class Condition(NamedTuple):
     """u[dofs] = y[sources], where y is the flattened output of ``block``, which has ``shape``.
 
-    ``field``, ``component`` and ``where`` say what the user constrained, to find it on other spaces.
+    ``field``, ``component`` and ``where`` say what is constrained, to find it on other spaces.
     """
 
     block: Block
@@ -121,5 +121,6 @@ def _spread(share: _Share, seed: Batch | None) -> Batch | None:
     if seed is None:
         return None
     result = np.zeros((len(seed), *share.shape))
-    np.add.at(result.reshape(len(seed), -1), (slice(None), share.sources), seed[:, share.places])
+    for row, values in zip(result.reshape(len(seed), -1), seed, strict=True):
+        np.add.at(row, share.sources, values[share.places])
     return result

@@ -44,7 +44,7 @@ class SolveBlock(Block):
     ) -> None:
         self.residual = residual
         self.boundary = boundary
-        self.operator = operator
+        self.operator = self.equation = operator
         self.is_linear = is_linear
         self.space = space
         self.label = label

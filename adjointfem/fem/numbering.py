@@ -12,7 +12,7 @@ from adjointfem.mesh.reference import local_entities, reference_vertices
 
 class NodeMap(NamedTuple):
     cell_nodes: np.ndarray
-    count: int
+    size: int
 
 
 def number_nodes(topology: Topology, field: Field) -> NodeMap:

@@ -21,7 +21,7 @@ def field_offsets(domain: Domain, element: Element) -> tuple[int, ...]:
     """Where each field starts, and then the number of dofs."""
 
     def count() -> tuple[int, ...]:
-        sizes = (domain.nodes(field).count * field.block_size for field in element)
+        sizes = (domain.nodes(field).size * field.block_size for field in element)
         offsets = tuple(itertools.accumulate(sizes, initial=0))
         require_size(f"A space of {offsets[-1]:,} dofs", offsets[-1], 16 * offsets[-1])
         return offsets
@@ -66,7 +66,7 @@ def boundary_nodes(domain: Domain, field: Field, where: Where, coordinates: Any)
             f"{where!r} would do nothing. Impose it weakly, with terms in ds."
         )
     is_several = isinstance(where, list | tuple | set | range | np.ndarray)
-    tags = tuple(where) if is_several else (where,)  # type: ignore[arg-type]
+    tags: Any = tuple(where) if is_several else (where,)  # type: ignore[arg-type]
     if not tags:
         raise InputError("The list of tags for a Dirichlet condition is empty.")
     topology, facet_tags = domain.topology, domain.data.facet_tags

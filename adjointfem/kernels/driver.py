@@ -27,7 +27,7 @@ _UNROLLED_DOFS = 32
 
 
 class _Run(NamedTuple):
-    """The dofs of one field on one side, in a local array: ``start + stride * node + component``."""
+    """One field's dofs on one side, in a local array at ``start + stride * node + component``."""
 
     owner: int
     number: int

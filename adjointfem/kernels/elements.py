@@ -100,11 +100,11 @@ def coordinate_element(field: Field) -> Any:
 
 
 class _Variation(basix.ufl._BasixElement):
-    """A Basix element that behaves differently, and so must not compare equal to the original."""
+    """A Basix element that behaves differently, and so must not equal the original."""
 
     def __init__(self, element: Any) -> None:
         super().__init__(element)
-        self._repr = f"{type(self).__name__}({self._repr})"
+        self._repr = f"{type(self).__name__}({self!r})"
 
     def __eq__(self, other: object) -> bool:
         return repr(self) == repr(other)

@@ -106,7 +106,7 @@ class Lowering:
         if any(term != 0 for term in terms):
             place = self._place(target)
             old: Number = self._code.load(*place)
-            self._code.store(*place, reduce(self._code.add, terms, old))
+            self._code.store(*place, reduce(self._code.add, [old, *terms]))
 
     def _place(self, node: Any) -> tuple[str, Index]:
         if kind(node) == "Symbol":

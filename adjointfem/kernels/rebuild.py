@@ -174,6 +174,7 @@ def _integral_parts(
                 f"The form needs quadrature of degree {degree}, and the limit is "
                 f"{MAX_QUADRATURE_DEGREE}. Choose a degree, as in dx(degree=6)."
             )
+        degree = min(degree + group.margin, MAX_QUADRATURE_DEGREE)
         by_rule[Rule(group.kind, degree, group.scheme), group.region] += terms
     regions: dict[tuple[Rule, tuple[Term, ...]], list[int]] = defaultdict(list)
     for (rule, region), terms in by_rule.items():

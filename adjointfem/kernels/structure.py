@@ -37,7 +37,10 @@ class Parameter(classes.ConstantValue):
 
 
 class Integral(NamedTuple):
-    """Integrals of one group share a quadrature degree where the user chose none."""
+    """Integrals of one group share a quadrature degree where the user chose none.
+
+    That degree is the estimate for their integrands, plus ``margin``.
+    """
 
     root: int
     kind: str
@@ -46,6 +49,7 @@ class Integral(NamedTuple):
     sign: int = 1
     degree: int | None = None
     scheme: str = "default"
+    margin: int = 0
 
 
 class Structure(NamedTuple):

@@ -73,6 +73,15 @@ class SymbolicForm:
             parts.append(part._replace(terms=terms))
         return replace(self, coefficients=(*self.coefficients, weight), parts=tuple(parts))
 
+    def by_cell(self, cells: Element) -> "SymbolicForm":
+        test = ufl.Argument(space_of(self.mesh, cells), 0)
+        parts = []
+        for part in self.parts:
+            factor = ufl.avg(test) if part.rule.kind == "interior_facet" else test
+            terms = tuple(Term(factor * term.integrand, term.motions) for term in part.terms)
+            parts.append(part._replace(terms=terms))
+        return replace(self, arguments=(test,), parts=tuple(parts))
+
     def substituted(self, argument: Any, coefficient: Any) -> "SymbolicForm":
         """The form with a coefficient in place of its last argument."""
 

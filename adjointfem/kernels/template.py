@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from adjointfem.kernels.elements import Element, uniform
+from adjointfem.kernels.elements import Element, Field, uniform
 from adjointfem.kernels.jit import Kernel, load_kernels
 from adjointfem.kernels.structure import UNKNOWN, Structure
 
@@ -90,6 +90,13 @@ def acting(form: Template) -> Template:
     """A linear form's value on a test function, or a functional times a number, in a new slot."""
     weight = form.arguments or (uniform(form.slots[0][0].cell),)
     return form._derive("acting", weight, (), lambda: form.symbolic.acting())
+
+
+@cache
+def by_cell(functional: Template) -> Template:
+    """Each cell's share of a functional. Two cells share the facet between them equally."""
+    cells = (Field("DG", functional.slots[0][0].cell, 0),)
+    return functional._derive("by cell", (), (cells,), lambda: functional.symbolic.by_cell(cells))
 
 
 @cache

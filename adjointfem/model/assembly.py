@@ -43,7 +43,7 @@ def assemble(
     elif isinstance(expr, ufl.FormSum) and not expr.arguments():
         weights = (Constant(weight).tape_version() for weight in expr.weights())
         terms = zip(map(_number, weights), expr.components(), strict=True)
-        options = {"form_compiler_parameters": form_compiler_parameters}
+        options: Any = {"form_compiler_parameters": form_compiler_parameters}
         return sum(weight * assemble(term, **options) for weight, term in terms)
     elif isinstance(expr, ufl.Form) and not expr.empty():
         result = _assemble_integrals(expr, degree, bcs)
@@ -51,7 +51,7 @@ def assemble(
         result = expr
     else:
         integrals, loads = split_form(expr)
-        arguments = expr.arguments() if loads or isinstance(expr, ufl.ZeroBaseForm) else ()
+        arguments: Any = expr.arguments() if loads or isinstance(expr, ufl.ZeroBaseForm) else ()
         if integrals.empty() and not arguments:
             return _number(Version(np.float64(0.0)))
         space = arguments[0].ufl_function_space()

@@ -6,7 +6,7 @@ import numpy as np
 import ufl
 
 from adjointfem.blocks.dirichlet import BoundaryValues, Condition
-from adjointfem.blocks.indexing import Put
+from adjointfem.blocks.indexing import Put, Selection
 from adjointfem.errors import InputError
 from adjointfem.fem.space import Where, boundary_nodes
 from adjointfem.model.constant import Constant, as_expression
@@ -80,7 +80,8 @@ class DirichletBC:
             source = None
         if source is None:
             block, operands = interpolation(expression, space, self.nodes)
-            shape, sources = (space.dim(),), self._own_dofs
+            shape: tuple[int, ...] = (space.dim(),)
+            sources = self._own_dofs
         else:
             block, operands = Copy(), [source]
             shape = source.ufl_shape if isinstance(source, Constant) else (field.block_size,)
@@ -99,8 +100,8 @@ class DirichletBC:
 
     def reconstruct(self, *, V: Any = None, g: Any = None, sub_domain: Any = None) -> "DirichletBC":
         """A copy with some arguments changed."""
-        given, own = (V, g, sub_domain), (self._space, self._value, self.sub_domain)
-        return DirichletBC(*(o if n is None else n for n, o in zip(given, own, strict=True)))
+        where = self.sub_domain if sub_domain is None else sub_domain
+        return DirichletBC(V or self._space, self._value if g is None else g, where)
 
     @taped
     def apply(self, r: Any) -> None:
@@ -121,7 +122,9 @@ class DirichletBC:
         is_own = target.space.matches(self._space)
         if not is_own:
             listed_conditions(self, target.space)
-        block = Put(self._own_dofs if is_own else self.dofs, target.space.dim())
+        place = (0, None) if is_own else (self._field, self._component)
+        selection = Selection(target.space.domain, target.space.element, *place, self.sub_domain)
+        block = Put(self._own_dofs if is_own else self.dofs, target.space.dim(), selection)
         target.storage.write(record(block, [target.tape_version(), values])[0])
 
     def __iter__(self) -> Any:

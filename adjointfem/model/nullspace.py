@@ -45,7 +45,7 @@ class MixedVectorSpaceBasis:
         self.bases = list(bases)
         if len(self.bases) != len(self.space):
             raise InputError(
-                f"{self.space} has {len(self.space)} fields, but {len(self.bases)} bases were given."
+                f"{self.space} has {len(self.space)} fields, but there are {len(self.bases)} bases."
             )
 
     def rows(self, space: FunctionSpace) -> np.ndarray:

@@ -28,7 +28,7 @@ def project(
     quadrature_degree: int | None = None,
     name: str | None = None,
 ) -> Function:
-    """The L2 projection of the expression ``v`` onto the space ``V``, or into the function ``V``."""
+    """The L2 projection of the expression ``v`` onto the space, or into the function, ``V``."""
     result = V if isinstance(V, Function) else Function(require_space(V, "project"), name=name)
     space, expression = result.space, as_expression(v)
     require_shape(expression, space, "The projected expression")

@@ -73,7 +73,7 @@ def inner_product_form(space: FunctionSpace, riesz_map: Any) -> Any:
         spaces = [argument.ufl_function_space() for argument in riesz_map.arguments()]
         if len(spaces) != 2 or not all(space.matches(other) for other in spaces):
             raise FormError(
-                f"A Riesz map must be a bilinear form on {space}, but its arguments are in {spaces}."
+                f"A Riesz map must be a bilinear form on {space}, but it is on {spaces}."
             )
         return riesz_map
     if not isinstance(riesz_map, str) or riesz_map not in ("L2", "H1"):

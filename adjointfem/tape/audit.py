@@ -110,7 +110,7 @@ def warn_of_conversions(program: Program) -> None:
 
 
 def warn_of_idle_schedule(program: Program) -> None:
-    """A schedule bounds nothing unless the loop's steps are marked."""
+    """A schedule bounds nothing if no step is marked and no solve is repeated."""
     checkpoints = program.history.checkpoints
     if checkpoints and isinstance(checkpoints.schedule, Revolve) and not program.graph.steps:
         warn(

@@ -1,6 +1,6 @@
 """The interface between an operation and the sweeps."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -38,6 +38,9 @@ class Block:
 
     is_listed = True
     """False for bookkeeping that ``Tape.get_blocks`` leaves out."""
+
+    equation: Hashable = None
+    """Identifies what a solve solves. In an unmarked loop, a step begins where it recurs."""
 
     @property
     def name(self) -> str:

@@ -3,7 +3,7 @@
 import os
 import sys
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -86,12 +86,16 @@ class History:
         self.overwrites: list[Overwrite] = []
         self.checkpoints: Checkpoints | None = None
         self.factor_memory: float | None = None
+        self.is_marked = False  # whether the user says where the steps end
+        self._solved_in_step: set[tuple[Site, Hashable]] = set()
 
     def append(
         self, block: Block, inputs: Sequence[Version], outputs: Sequence[Version], site: Site
     ) -> None:
         """Add one use of a block."""
         values, producers, checkpoints = self.values, self.producers, self.checkpoints
+        if checkpoints is not None and not self.is_marked and block.equation is not None:
+            self._infer_step((site, block.equation))
         for version in inputs:
             if version.number not in producers:
                 values[version.number] = version.value
@@ -133,6 +137,12 @@ class History:
             self.boundaries += [len(self.entries)] if self.boundaries else [0, len(self.entries)]
             if self.checkpoints is not None:
                 self.checkpoints.end_step(len(self.boundaries) - 2, self._step_that_made)
+
+    def _infer_step(self, solve: tuple[Site, Hashable]) -> None:
+        if solve in self._solved_in_step:
+            self._solved_in_step.clear()
+            self.end_step()
+        self._solved_in_step.add(solve)
 
     def knows(self, number: int) -> bool:
         """Whether some entry read or made this version."""

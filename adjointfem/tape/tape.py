@@ -54,6 +54,7 @@ class Tape:
     def timestepper(self, iterable: Iterable[Item]) -> Iterator[Item]:
         """Iterate, and make each pass through the loop's body one time step."""
         if current.annotating:
+            self.history.is_marked = True
             self.history.begin_loop()
         for item in iterable:
             yield item
@@ -62,6 +63,7 @@ class Tape:
     def end_timestep(self) -> None:
         """End the current time step."""
         if current.annotating:
+            self.history.is_marked = True
             self.history.end_step()
 
     def enable_checkpointing(

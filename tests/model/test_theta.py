@@ -144,3 +144,20 @@ def test_bad_arguments(options, message):
     u = Function(V)
     with pytest.raises(InputError, match=message):
         ThetaMethod(u * TestFunction(V) * dx, u, **({"dt": 0.1} | options)).step()
+
+
+def test_a_loop_without_marks_is_checkpointed_too():
+    V, results = FunctionSpace(UnitIntervalMesh(20), "CG", 1), []
+    for schedule in (None, Revolve(30, 3)):
+        with Tape() as tape:
+            if schedule:
+                tape.enable_checkpointing(schedule)
+            u, _, control, stepper = heat(V, 30)
+            J = 0.0
+            for _ in range(30):
+                stepper.step()
+                J += assemble(u**4 * dx)
+        rf = ReducedFunctional(J, control)
+        results.append([rf(2.0).value, *rf.derivative().dat.data_ro, *rf.hessian(1).dat.data_ro])
+    np.testing.assert_allclose(*results, rtol=1e-10)
+    assert sum(np.size(value) == V.dim() for value in tape.history.values.values()) < 5
