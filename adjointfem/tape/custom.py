@@ -110,7 +110,7 @@ class _FunctionBlock(Block):
         return [total(terms) for terms in zip(linear, curvature, strict=True)]
 
     def _run(
-        self, kind: str, state: State, rows: list[list[Sequence[Value]]], wanted: Sequence[bool]
+        self, kind: str, state: State, rows: list[list[list[Value]]], wanted: Sequence[bool]
     ) -> Batches:
         if not rows:
             return [None] * len(wanted)
