@@ -55,6 +55,7 @@ class Cache:
         self._holders: dict[int, int] = {}
         self._dead: deque[tuple[int, ...]] = deque()
         self._clock = count(1)
+        self._last_ghost = 0
         self._lock = threading.Lock()
 
     def entry(self, owners: Sequence[object], label: Hashable) -> Entry:
@@ -98,9 +99,13 @@ class Cache:
 
     def _admit(self, group: _Group, entry: Entry) -> Entry:
         if group.entries or group.ghosts:
-            entry.previous_use = group.ghosts.pop(hash(entry.label), None)
+            ghost = group.ghosts.pop(hash(entry.label), None)
+            if ghost is not None:
+                # Entries that come back in their old order are a cycle; in reverse, they suit LRU.
+                entry.previous_use = ghost if ghost > self._last_ghost else None
+                self._last_ghost = ghost
             if len(group.entries) >= group.capacity:
-                if entry.previous_use is None:
+                if ghost is None:
                     self._evict(next(iter(group.entries.values())))
                 else:
                     group.capacity += 1

@@ -21,8 +21,54 @@ SOLVE_CALL = 25_000
 SOLVE_PER_UNKNOWN = 20
 SOLVE_PER_ENTRY = 0.45  # for each triangle
 BATCH_SHARE = 0.3  # of a single solve, for each right-hand side after the first
-LARGEST_ORDERING_RACE = 15_000
+LARGEST_ORDERING_RACE = 100_000
 LARGEST_FACTOR_BYTES = 64e9
+
+# Iterations.
+CSR_PER_ENTRY = 0.45  # a product by SciPy
+PRODUCT_PER_NODE = 1.0  # a compiled product
+PRODUCT_PER_BLOCK = 0.25
+PRODUCT_PER_ENTRY = 0.12
+ITERATION_CALL = 12_000
+ITERATION_PER_UNKNOWN = 0.7
+MULTIGRID_VECTOR_WORK = 1.0  # in products
+OLD_FACTORS_RATE = 0.6  # iterations per digit
+LANES = 8  # right-hand sides that iterate together
+LANES_COST = 2.7  # of one
+SMALLEST_BATCH = 3
+
+# Policy.
+ALWAYS_FACTORIZE = 3e5  # Up to this cost, every matrix is factorised.
+ALWAYS_FACTORIZE_LINEAR = 5e6  # The same where there is no Newton iteration.
+MODEST_FACTORIZATION = 1.5e8  # Up to this cost, a family's first matrix is.
+FIRST_EXPECTED_SOLVES = 6
+CHEAP_RENT = 2.0  # An iteration within this factor of a triangular solve is never replaced.
+COMPILER_TOLL = 6e7  # Factorisations must have cost this much before Numba is loaded.
+LARGEST_FACTOR_SHARE = 0.4  # of the memory budget, while an iteration works
+ALLOWANCE = 4.0  # An iteration is stopped at this multiple of its expected cost.
+OVERSIZE_PENALTY = 5.0  # on the cost of factors above that share
+FREE_ITERATIONS = 5
+MOST_ITERATIONS = 5000
+MOST_TRIALS = 6
+
+
+class Method(NamedTuple):
+    """A compiled preconditioner, before anything has been measured.
+
+    It needs ``rate + growth * sqrt(condition number)`` iterations for each digit.
+    """
+
+    rate: float
+    growth: float
+    products: float  # the cost of applying it
+    setup_per_entry: float
+    setup_per_unknown: float
+
+
+ILU = Method(rate=0.4, growth=0.2, products=1.8, setup_per_entry=8, setup_per_unknown=30)
+MULTIGRID = Method(rate=1.3, growth=0.0, products=5.0, setup_per_entry=120, setup_per_unknown=500)
+VECTOR_RATE_FACTOR = 1.8
+RATE_PER_DEGREE = 0.4
 
 
 class Direct(NamedTuple):
@@ -43,7 +89,7 @@ def direct(size: int, fill: float, flops: float, symmetric: bool) -> Direct:
     return Direct(
         FACTOR_CALL + FACTOR_PER_UNKNOWN * size + FACTOR_PER_ENTRY * fill + FACTOR_PER_FLOP * flops,
         SOLVE_CALL + SOLVE_PER_UNKNOWN * size + SOLVE_PER_ENTRY * fill * (2 if symmetric else 1),
-        9 * fill,
+        10 * fill + 150 * size,
     )
 
 
@@ -58,3 +104,31 @@ def guess_direct(size: int, entries: int, dimension: int) -> Direct:
         fill = 2.2 * size * log2(size + 1) * coupling
         flops = 28 * size**1.5 * coupling
     return direct(size, max(fill, entries / 2), flops, True)
+
+
+def block_product(size: int, blocks: float, block_size: int) -> float:
+    """The cost of a compiled product with a block matrix."""
+    per_block = PRODUCT_PER_BLOCK + PRODUCT_PER_ENTRY * block_size**2
+    return PRODUCT_PER_NODE * size / block_size + per_block * blocks
+
+
+def iteration(size: int, product: float, preconditioner_products: float) -> float:
+    """The cost of one Krylov iteration."""
+    return ITERATION_CALL + ITERATION_PER_UNKNOWN * size + product * (1 + preconditioner_products)
+
+
+def setup(method: Method, size: int, entries: int) -> float:
+    """The cost of building a preconditioner."""
+    return FACTOR_CALL + method.setup_per_entry * entries + method.setup_per_unknown * size
+
+
+def rate(method: Method, condition: float, block_size: int, degree: int) -> float:
+    """The iterations for each digit that a method is first expected to need."""
+    elliptic = method.growth * condition**0.5 if method.growth else method.rate
+    factor = (VECTOR_RATE_FACTOR if block_size > 1 else 1) * (1 + RATE_PER_DEGREE * (degree - 1))
+    return method.rate + method.growth * condition**0.5 + elliptic * (factor - 1)
+
+
+def lane_groups(columns: int) -> float:
+    """The cost of iterating on a batch, as a multiple of that of one right-hand side."""
+    return columns if columns < SMALLEST_BATCH else LANES_COST * -(-columns // LANES)

@@ -30,6 +30,31 @@ def null_vector(
         return None if growth < 1 / SINGULAR_VALUE_FLOOR else vector / growth
 
 
+class ConstantsTest:
+    """Raises if a matrix annihilates a constant, which an iteration might never notice."""
+
+    def __init__(self, pattern: Pattern) -> None:
+        self._pattern = pattern
+        self._modes = [mode for mode in pattern.layout.constants().astype(bool) if mode.any()]
+        # The row that cleared a constant last time nearly always clears it again.
+        self._witnesses = [0] * len(self._modes)
+
+    def __call__(self, data: np.ndarray, rows: np.ndarray) -> None:
+        pattern = self._pattern
+        for index, mode in enumerate(self._modes):
+            row = self._witnesses[index]
+            part = slice(*pattern.indptr[row : row + 2])
+            terms = data[part] * mode[pattern.indices[part]]
+            if abs(terms.sum()) > 1e-10 * np.abs(terms).sum():
+                continue
+            vector = mode.astype(float)
+            images = np.abs(pattern.multiply(data, vector))
+            defects = images - 1e-14 * pattern.multiply(np.abs(data), vector)
+            self._witnesses[index] = row = int((defects * np.abs(rows)).argmax())
+            if defects[row] <= 0:
+                raise singular(pattern, "a constant is a null vector", vector)
+
+
 def singular(
     pattern: Pattern, evidence: str, vector: np.ndarray | None = None
 ) -> SingularSystemError:

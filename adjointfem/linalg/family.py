@@ -13,6 +13,7 @@ from adjointfem.linalg.nullspace import orthonormal_bases
 from adjointfem.linalg.options import SolverOptions
 from adjointfem.linalg.pattern import Pattern
 from adjointfem.linalg.strategy import Strategy
+from adjointfem.linalg.support import Support
 from adjointfem.linalg.system import LinearSystem
 
 DEFAULT_TOLERANCE = 1e-12
@@ -39,7 +40,8 @@ class SystemFamily:
         self._pattern = _checked_pattern(indptr, indices, layout)
         self._bases = orthonormal_bases(self._pattern.size, nullspace, transpose_nullspace)
         self._tolerance = DEFAULT_TOLERANCE if options.linear_rtol is None else options.linear_rtol
-        self._strategy = Strategy(self._pattern, options)
+        self._options = options
+        self._current: tuple[Support, Strategy] | None = None
 
     def system(
         self, dependencies: tuple[Any, ...], assemble: Callable[[], np.ndarray]
@@ -70,11 +72,25 @@ class SystemFamily:
                     f"The pattern has {self._pattern.entries} entries, but the assembled values "
                     f"have shape {data.shape}."
                 )
-            strategy = self._strategy
-            matrix = Matrix(strategy.pattern, data)
+            strategy, matrix = self._restrict(data)
             system = LinearSystem(strategy, matrix, self._bases, self._tolerance, entry)
             CACHE.fill(entry, system)
         return system
+
+    def _restrict(self, data: np.ndarray) -> tuple[Strategy, Matrix]:
+        """Drop the stored zeros. If one has come to life, start afresh on a wider support."""
+        support = None
+        if self._current is not None:
+            support, strategy = self._current
+            if (values := support.restrict(data)) is not None:
+                return strategy, Matrix(support.pattern, values)
+        support = Support(self._pattern, data, support)
+        values = support.restrict(data)
+        assert values is not None
+        matrix = Matrix(support.pattern, values)
+        strategy = Strategy(support.pattern, self._options)
+        self._current = support, strategy
+        return strategy, matrix
 
 
 def _checked_pattern(indptr: np.ndarray, indices: np.ndarray, layout: Layout) -> Pattern:

@@ -1,6 +1,7 @@
 """One matrix with its scaling, and the loop that checks and refines a solution."""
 
 from collections.abc import Callable
+from itertools import count
 from math import inf
 
 import numpy as np
@@ -15,18 +16,36 @@ Approximation = Callable[[np.ndarray, bool, float], np.ndarray | None]
 # A residual this small beside the solution, both scaled, is round-off.
 ROUND_OFF = 8 * EPSILON
 _MOST_REFINEMENTS = 10
+_numbers = count()
 
 
 class Matrix:
     """Finite values on a pattern."""
 
-    __slots__ = ("data", "nbytes", "pattern", "scaling")
+    __slots__ = ("_symmetric", "data", "nbytes", "number", "pattern", "scaling")
 
     def __init__(self, pattern: Pattern, data: np.ndarray) -> None:
         self.pattern = pattern
         self.data = data
         self.scaling = equilibrate(pattern, data)
         self.nbytes = data.nbytes + 16 * pattern.size + 1000
+        self.number = next(_numbers)
+        self._symmetric: bool | None = None
+
+    def looks_symmetric(self) -> bool:
+        """Whether y^T A z = z^T A y, after scaling, for two random vectors.
+
+        That is enough to choose a Krylov method by, as the true residual is checked afterwards.
+        """
+        if self._symmetric is None:
+            pattern, scaling = self.pattern, self.scaling
+            y, z = pattern.probe, pattern.probe[::-1] * pattern.free
+            one, other = (
+                (left * scaling.rows) @ pattern.multiply(self.data, right * scaling.columns)
+                for left, right in ((y, z), (z, y))
+            )
+            self._symmetric = bool(abs(one - other) <= 1e-14 * pattern.size)
+        return self._symmetric
 
     def solve_checked(
         self,

@@ -118,6 +118,8 @@ def _iterate(
         if options.single_step:
             _check_linear(progress, fresh)
         point = progress.accept(residual, trial)
+        if point.size == 0:
+            return system.project(point.u)
         if search is full_step and not progress.nearly_converged and progress.contraction > 0.5:
             size = first.residual_norm(point.r)
             best = min(best, first.residual_norm(progress.start.r))

@@ -48,6 +48,12 @@ class Pattern:
         """1 at the free unknowns and 0 at the constrained ones."""
         return self.layout.free.astype(float)
 
+    @cached_property
+    def block_size(self) -> int:
+        """The size of the dense blocks that couple the components at two nodes, or 1."""
+        fields = self.layout.fields
+        return fields[0].block_size if len(fields) == 1 and fields[0].block_size <= 4 else 1
+
     def csr(self, data: np.ndarray) -> sp.csr_array:
         """The SciPy matrix with these values. It shares the arrays."""
         return sp.csr_array((data, self.indices, self.indptr), shape=(self.size, self.size))

@@ -52,15 +52,16 @@ class LinearSystem:
         columns = np.ascontiguousarray(rhs[0] if len(rhs) == 1 else rhs.T, float)
         if not norm(columns.ravel()) < np.inf:
             raise ConvergenceError(
-                f"The right-hand side holds NaN or infinity in {np.count_nonzero(~np.isfinite(rhs))}"
-                " entries. Check the coefficients and boundary values, and look for a division by "
-                "zero or a root or logarithm of a negative number in the form."
+                f"The right-hand side holds NaN or infinity in {(~np.isfinite(rhs)).sum()} entries."
+                " Check the coefficients and boundary values, and look for a division by zero or a "
+                "root or logarithm of a negative number in the form."
             )
         transpose = bool(transpose)
         if self._nullspaces is not None:
             columns = self.project(columns, transpose=not transpose)
+        inexact = tolerance is not None
         tolerance = max(tolerance or self._tolerance, 1e-16)
-        solution = self._strategy.solve(self._account, columns, transpose, tolerance)
+        solution = self._strategy.solve(self._account, columns, transpose, tolerance, inexact)
         if self._nullspaces is not None:
             solution = self.project(solution, transpose=transpose)
         return solution[None] if solution.ndim == 1 else np.ascontiguousarray(solution.T)
@@ -87,4 +88,4 @@ class LinearSystem:
         return self._matrix.pattern.free / self._matrix.scaling.columns
 
     def _solve_regular(self, rhs: np.ndarray, transpose: bool) -> np.ndarray:
-        return self._strategy.solve(self._account, rhs, transpose, 1e-14)
+        return self._strategy.solve(self._account, rhs, transpose, 1e-14, False)

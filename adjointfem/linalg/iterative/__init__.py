@@ -1,0 +1,1 @@
+"""Compiled Krylov methods and their preconditioners. Importing these modules imports Numba."""
