@@ -198,6 +198,8 @@ from adjointfem.tape import (
     set_working_tape,
     stop_annotating,
 )
+from adjointfem.tape.checks import check_derivatives, dot_product_test, taylor_test, taylor_to_dict
+from adjointfem.tape.custom import apply_block, differentiable
 from adjointfem.tape.numbers import AdjArray, AdjFloat
 
 __all__ = [
@@ -294,6 +296,7 @@ __all__ = [
     "adjoint",
     "adjoint_solutions",
     "annotate_tape",
+    "apply_block",
     "as_matrix",
     "as_tensor",
     "as_ufl",
@@ -308,6 +311,7 @@ __all__ = [
     "bessel_K",
     "bessel_Y",
     "cell_avg",
+    "check_derivatives",
     "cofac",
     "compute_derivative",
     "compute_gradient",
@@ -327,8 +331,10 @@ __all__ = [
     "diag",
     "diag_vector",
     "diff",
+    "differentiable",
     "div",
     "dot",
+    "dot_product_test",
     "ds",
     "dx",
     "elem_div",
@@ -391,6 +397,8 @@ __all__ = [
     "system",
     "tan",
     "tanh",
+    "taylor_test",
+    "taylor_to_dict",
     "tetrahedron",
     "tr",
     "transpose",
