@@ -52,7 +52,7 @@ def _search(
     monomials = _monomials(topology.cell_type, mesh.degree)
     search(
         targets,
-        (tree.leaves, tree.boxes, tree.cell_boxes),
+        (tree.leaves, tree.boxes, tree.cell_boxes, tree.thin_directions),
         (mesh.points, mesh.cell_nodes, *monomials, topology.is_simplex),
         np.array(guesses),
         longest_step,

@@ -59,7 +59,7 @@ def _number(
         base = count
         for position in range(start, ends[lowest]):
             use = bucket[position]
-            cell = np.uint32(use) // np.uint32(per_cell)
+            cell = use // per_cell
             entity = use - cell * per_cell
             second, third = absent, absent
             for corner in range(width):

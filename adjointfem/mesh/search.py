@@ -24,7 +24,7 @@ def search(
 
     `results` holds the cells, reference coordinates and distances outside to improve on.
     """
-    leaves, boxes, cell_boxes = tree
+    leaves, boxes, cell_boxes, thin_directions = tree
     cells, coordinates, distances = results
     dimension = coordinates.shape[1]
     stack = np.empty(64, dtype=np.int64)
@@ -45,6 +45,11 @@ def search(
                 continue
             for slot in range(leaves.shape[1]):
                 cell = leaves[node - len(leaves), slot]
+                across, slack = 0.0, margin * cell_boxes[cell, 2, -1]
+                for axis in range(targets.shape[1]):
+                    across += thin_directions[cell, axis] * targets[point, axis]
+                if not cell_boxes[cell, 0, -1] - slack <= across <= cell_boxes[cell, 1, -1] + slack:
+                    continue
                 if least < 0 or not _in_box(cell_boxes, cell, targets, point, margin):
                     continue
                 for start in range(len(starts)):

@@ -21,9 +21,14 @@ def from_arrays(points: Any, cells: Any, *, cell_type: str | None = None) -> Mes
     points, cells = _as_points(points), _as_cells(cells)
     require_indices(cells, len(points))
     cells = cells.astype(np.int64, copy=False)
-    cell_type = _cell_type(points, cells, cell_type)
+    guessed, cell_type = cell_type is None, _cell_type(points, cells, cell_type)
     if cell_type in SIMPLICES:
-        return checked_mesh(cell_type, points, cells)
+        try:
+            return checked_mesh(cell_type, points, cells)
+        except MeshError as error:
+            if guessed and "no volume" in str(error):
+                raise MeshError(f'{error} For a surface, pass cell_type="quadrilateral".') from None
+            raise
     try:
         return checked_mesh(cell_type, points, cells[:, CYCLIC_CORNERS[cell_type]])
     except MeshError as cyclic_error:

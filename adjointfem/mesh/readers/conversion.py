@@ -15,6 +15,10 @@ from adjointfem.mesh.readers.raw import Block, RawMesh
 from adjointfem.mesh.tags import Tags
 from adjointfem.mesh.topology import Topology
 
+_VERSION_2 = (
+    "In format 2.2, Gmsh saves the pairing only of sides that are in physical groups; "
+    "format 4.1 saves all."
+)
 _FACET_TYPES = {"tetrahedron": "triangle", "hexahedron": "quadrilateral"}
 
 
@@ -37,7 +41,8 @@ def to_mesh(raw: RawMesh, *, periodic: bool) -> MeshData:
         if not len(pairs):
             raise MeshError(
                 "periodic=True needs a Gmsh $Periodic section that pairs nodes, and it has none. "
-                "Declare Periodic Curve or Periodic Surface before meshing."
+                "Declare Periodic Curve or Periodic Surface before meshing. "
+                + (_VERSION_2 if raw.pairs_need_groups else "")
             )
         mesh, joined = join_vertices(mesh, pairs)
         vertices = np.append(joined, -1)[vertices]
@@ -47,11 +52,16 @@ def to_mesh(raw: RawMesh, *, periodic: bool) -> MeshData:
             "Pass periodic=True to join them."
         )
 
+    facet_tags = _facet_tags(raw, mesh.topology, vertices)
+    if periodic and raw.pairs_need_groups and facet_tags.members:
+        tagged = np.concatenate(list(facet_tags.members.values()))
+        if not np.isin(mesh.topology.exterior_facets, tagged).all():
+            raw.notices.append(f"Part of its boundary has no group and is not joined. {_VERSION_2}")
     pieces = Preimages(mesh.input_cell_indices)
     cell_groups = _merged_groups(raw.blocks_of(dimension))
     return mesh.with_tags(
         cells=_tags(raw, "cell", cell_groups, lambda _, rows: pieces.of(cells.distinct[rows])),
-        facets=_facet_tags(raw, mesh.topology, vertices),
+        facets=facet_tags,
     )
 
 

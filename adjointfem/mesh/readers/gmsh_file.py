@@ -20,7 +20,7 @@ from adjointfem.mesh.readers.gmsh_model import note_unsaved_cells
 from adjointfem.mesh.readers.gmsh_records import element_runs, node_records
 from adjointfem.mesh.readers.raw import Block, Labels, RawMesh, cell_type_named, groups_by_value
 
-_SECTION = re.compile(rb"\$(\w+)[ \t\r]*(?:\n|\Z)")
+_SECTION = re.compile(rb"\$(?!End)(\w+)[ \t\r]*(?:\n|\Z)")
 _NAME = re.compile(r'^[ \t]*(\d)[ \t]+(-?\d+)[ \t]+"?(.*?)"?\s*$', re.MULTILINE)
 
 
@@ -121,7 +121,7 @@ def _read_version_2(
             content[sections["Elements"]], widths, is_ascii=is_ascii
         )
     ]
-    raw = RawMesh(points, blocks, "gmsh")
+    raw = RawMesh(points, blocks, "gmsh", pairs_need_groups=True)
     cell_tags = {tag for block in raw.blocks_of(raw.dimension) for tag in block.groups}
     raw.repeats_cells = len(cell_tags) > 1
     return raw, labels

@@ -35,7 +35,8 @@ def element_runs(
         numbers = np.frombuffer(body, dtype="<i4", count=len(body) // 4)
     position = seen = 0
     while position + 3 <= len(numbers):
-        # ASCII: id, type, tag count, tags, nodes. Binary: type, n, tag count, n * (id, tags, nodes).
+        # ASCII: id, type, tag count, tags, nodes.
+        # Binary: type, n, tag count, and then n times: id, tags, nodes.
         first, second, num_tags = numbers[position : position + 3].tolist()
         code, per_header = (second, 1) if is_ascii else (first, second)
         if code not in widths:

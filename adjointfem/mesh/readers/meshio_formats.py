@@ -15,7 +15,15 @@ from adjointfem.mesh.readers.raw import Block, RawMesh, cell_type_named, groups_
 from adjointfem.mesh.reference import CYCLIC_CORNERS
 
 # Patterns for the names of cell arrays. The earlier a name's pattern, the likelier it holds tags.
-_TAG_NAMES = ("physical", "medit:ref", "name_to_read", "cellentityids", "tag|mark", "mat|attrib", "domain|region|bound|facet|label")  # fmt: skip
+_TAG_NAMES = (
+    "physical",
+    "medit:ref",
+    "name_to_read",
+    "cellentityids",
+    "tag|mark",
+    "^mat|material|attrib",
+    "domain|region|bound|facet|label",
+)
 _NOT_TAGS = re.compile("geometrical|ghost|original|global|partition|rank|proc|degrees|^skfem:")
 _UNTAGGED = {"gmsh:physical": 0, "CellEntityIds": -1}
 _MOST_UNNAMED_TAGS = 1000

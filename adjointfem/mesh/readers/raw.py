@@ -40,7 +40,8 @@ class RawMesh:
     """Points and elements of any dimension, with higher-order nodes as `convention` orders them.
 
     `names` maps a dimension and a name to a group's number. `repeats_cells` says that the format
-    lists a cell again for each further group. `notices` are passed on to the user.
+    lists a cell again for each further group, and `pairs_need_groups` that it omits the
+    periodic pairs of sides without a group. `notices` are passed on to the user.
     """
 
     points: np.ndarray
@@ -49,6 +50,7 @@ class RawMesh:
     names: dict[tuple[int, str], int] = field(default_factory=dict)
     periodic_pairs: np.ndarray | None = None
     repeats_cells: bool = False
+    pairs_need_groups: bool = False
     notices: list[str] = field(default_factory=list)
 
     @property

@@ -24,7 +24,7 @@ def bisect(mesh: MeshData, marked: np.ndarray, times: int) -> Pieces:
     while len(fresh):
         # Only a new cell, or one that holds both ends of a newly cut edge, can have become hanging.
         ends = midpoints.take_recent_ends()
-        suspects = sum(ends.take(column) for column in forest.marks[: forest.count, :-1].T) >= 2
+        suspects = ends.take(forest.marks[: forest.count, :-1].T).sum(axis=0, dtype=np.int8) >= 2
         suspects[fresh] = True
         cells = np.flatnonzero(suspects)
         vertices = forest.marks.take(cells, 0)

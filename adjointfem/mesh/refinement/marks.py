@@ -17,7 +17,7 @@ from adjointfem.mesh.reference import local_entities
 
 
 def initial_marks(mesh: MeshData) -> np.ndarray:
-    """Mark the longest edge of each cell and face. Rows are the ordered vertices, then the state."""
+    """Mark the longest edge of each cell and face. A row is ordered vertices and a state."""
     topology = mesh.topology
     if topology.dimension == 1:
         return np.pad(topology.cells, ((0, 0), (0, 1)))
@@ -40,7 +40,7 @@ def initial_marks(mesh: MeshData) -> np.ndarray:
 
 @cache
 def child_tables(dimension: int) -> tuple[np.ndarray, np.ndarray]:
-    """By state and child: its vertices among the parent's, with the midpoint last; and its state."""
+    """By state and child: its vertices among the parent's (the midpoint last), and its state."""
     if dimension == 1:
         return np.array([[[0, 2], [2, 1]]]), np.zeros((1, 2), dtype=np.int32)
     if dimension == 2:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from adjointfem.errors import MeshError
-from adjointfem.mesh.readers.abaqus_deck import Card
+from adjointfem.mesh.readers.abaqus.cards import Card
 from adjointfem.mesh.readers.raw import Block
 
 # Each family's names, with the number of nodes as the group, and the shape for each such number.

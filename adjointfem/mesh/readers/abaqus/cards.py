@@ -12,7 +12,7 @@ from adjointfem.errors import MeshError
 _COMMENT = re.compile(r"\n[ \t]*\*\*.*")
 _INCLUDE = re.compile(r"\n[ \t]*\*include\s*,\s*input\s*=(.*)", re.IGNORECASE)
 # A keyword line that ends in a comma goes on if the next line sets an option.
-_KEYWORD = re.compile(r"\n[ \t]*\*(.*(?:(?<=,)\n[^*\n]*=.*)*)")
+_KEYWORD = re.compile(r"\n[ \t]*\*((?:.*,[ \t]*\n(?=[^*\n]*=))*.*)")
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Card:
         return np.fromstring(text, dtype=dtype, sep=" ")
 
 
-def cards(path: Path) -> Iterator[Card]:
+def read_cards(path: Path) -> Iterator[Card]:
     parts = _KEYWORD.split(_text(path, ()))
     for line, data in zip(parts[1::2], parts[2::2], strict=True):
         keyword, *settings = _fields(line) or [""]

@@ -3,61 +3,30 @@
 meshio keeps only a deck's last *NODE block, and knows neither instances nor surfaces.
 """
 
+import copy
 import re
-from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from adjointfem.errors import MeshError
-from adjointfem.mesh.readers.abaqus_deck import Card, cards
-from adjointfem.mesh.readers.abaqus_elements import element_block, face_block
-from adjointfem.mesh.readers.raw import Block, Labels, RawMesh, groups_by_value
+from adjointfem.mesh.readers.abaqus.cards import Card, read_cards
+from adjointfem.mesh.readers.abaqus.elements import element_block
+from adjointfem.mesh.readers.abaqus.parts import Members, Part, assembled
+from adjointfem.mesh.readers.raw import RawMesh
 
-# Sets and surfaces refer to elements as (instance, labels); None stands for the part that is read.
-Members = list[tuple[str | None, np.ndarray]]
 _GENERATORS = ("NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY")
-
-
-@dataclass
-class Part:
-    """Nodes, elements (label first in each row) and sets under one numbering."""
-
-    nodes: list[np.ndarray] = field(default_factory=list)
-    elements: list[tuple[str, np.ndarray]] = field(default_factory=list)
-    sets: dict[str, Members] = field(default_factory=dict)
-    visible: dict[str, str] = field(default_factory=dict)
-    surfaces: list[tuple[str, str, Members]] = field(default_factory=list)
-
-    def placed(self, card: Card) -> "Part":
-        """A copy, translated and then rotated as an *INSTANCE card says."""
-        from scipy.spatial.transform import Rotation
-
-        lines = [np.array(line, dtype=float) for line in card.lines()]
-        nodes = [table.copy() for table in self.nodes]
-        for points in (table[:, 1:] for table in nodes):
-            if lines:
-                points[:, : len(lines[0])] += lines[0]
-            if len(lines) > 1:
-                start, axis, angle = lines[1][:3], lines[1][3:6] - lines[1][:3], lines[1][6]
-                turn = Rotation.from_rotvec(axis * angle / np.linalg.norm(axis), degrees=True)
-                points[:] = start + turn.apply(points - start)
-        sets = {name: list(members) for name, members in self.sets.items()}
-        return Part(nodes, list(self.elements), sets, dict(self.visible), list(self.surfaces))
-
-    @cached_property
-    def element_labels(self) -> Labels:
-        return Labels(np.concatenate([table[:, 0] for _, table in self.elements]), "element")
 
 
 def read(path: Path) -> RawMesh:
     deck = Deck()
-    for card in cards(path):
+    for card in read_cards(path):
         deck.take(card)
     if deck.open_sections:
         raise MeshError(f"It is cut off: a *{deck.open_sections[-1]} has no matching *END line.")
-    raw = deck.raw_mesh()
+    raw = assembled({"": deck.top, **(deck.instances or deck.parts)})
+    if deck.skipped_types:
+        raw.notices.append(f"Its elements of type {', '.join(deck.skipped_types)} are left out.")
     # Nothing marks the end of a deck, but one cut among its elements has nodes to spare.
     if card.keyword == "ELEMENT":
         used = np.unique(np.concatenate([block.nodes.ravel() for block in raw.blocks]))
@@ -89,12 +58,13 @@ class Deck:
                 if (name := card.option("PART")).upper() not in self.parts:
                     raise MeshError(f"An instance refers to the part {name!r}, which it lacks.")
                 # An independent instance lists its own nodes, so it is placed when it ends.
-                self.current = self.parts[name.upper()].placed(Card("", {}, ""))
+                self.current = copy.deepcopy(self.parts[name.upper()])
                 self.instance_card = card
             case "END PART" | "END ASSEMBLY" | "END INSTANCE":
                 if self.open_sections.pop() == "INSTANCE":
                     name = self.instance_card.option("NAME").upper()
-                    self.instances[name] = self.current.placed(self.instance_card)
+                    self.current.place(self.instance_card)
+                    self.instances[name] = self.current
                 self.current = self.top
             case "NODE":
                 self.current.nodes.append(_node_table(card))
@@ -148,57 +118,6 @@ class Deck:
             raise MeshError(f"It refers to the element set {word!r}, which it does not define.")
         members: Members = [(None, np.array([int(key)]))] if key.isdigit() else part.sets[key]
         return [(instance if inside else owner, labels) for owner, labels in members]
-
-    def raw_mesh(self) -> RawMesh:
-        parts = {"": self.top, **(self.instances or self.parts)}
-        raw = RawMesh(np.empty((0, 3)), [])
-        blocks: dict[int, list[Block]] = {}
-        for part in (part for part in parts.values() if part.elements):
-            nodes = np.concatenate([np.empty((0, 4)), *part.nodes])
-            labels = Labels(nodes[:, 0])
-            blocks[id(part)] = [
-                Block(kind, labels.rows(table[:, 1:]) + len(raw.points))
-                for kind, table in part.elements
-            ]
-            raw.blocks += blocks[id(part)]
-            raw.points = np.concatenate([raw.points, nodes[:, 1:]])
-        if not blocks:
-            raise MeshError("It has no *ELEMENT block of a supported type: is it cut off?")
-        if len(blocks) > 1:
-            raw.notices.append(f"Its {len(blocks)} parts share no nodes; ties are not read.")
-        if self.skipped_types:
-            raw.notices.append(
-                f"Its elements of type {', '.join(self.skipped_types)} are left out."
-            )
-
-        def located(home: Part, members: Members) -> list[tuple[Block, np.ndarray]]:
-            found = []
-            for instance, labels in members:
-                part = home if instance is None else parts[instance]
-                if not part.elements:
-                    continue
-                rows = part.element_labels.find(labels)
-                rows = rows[rows >= 0]
-                starts = np.cumsum([0] + [len(table) for _, table in part.elements])
-                for index, own in groups_by_value(
-                    np.searchsorted(starts, rows, "right") - 1
-                ).items():
-                    found.append((blocks[id(part)][index], rows[own] - starts[index]))
-            return found
-
-        for part in parts.values():
-            for key, name in part.visible.items():
-                for block, rows in located(part, part.sets[key]):
-                    block.groups[name] = np.concatenate([block.groups.get(name, rows[:0]), rows])
-            for name, face, members in part.surfaces:
-                for block, rows in located(part, members):
-                    if faces := face_block(block, rows, face, name):
-                        raw.blocks.append(faces)
-                    elif (
-                        notice := f"Its surface {name!r} names no faces (S1, ...), and is left out."
-                    ) not in raw.notices:
-                        raw.notices.append(notice)
-        return raw
 
 
 def _node_table(card: Card) -> np.ndarray:
