@@ -1,18 +1,37 @@
 """Reading and writing some of a function's dofs."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from adjointfem.fem.domain import Domain
+from adjointfem.fem.space import Where
+from adjointfem.kernels.elements import Element
 from adjointfem.tape.block import Batches, LinearBlock, State, Value
+
+
+class Selection(NamedTuple):
+    """What some dofs of a space stand for, to find their like on other spaces."""
+
+    domain: Domain
+    element: Element
+    field: int
+    component: int | None
+    where: Where | None = None
 
 
 class Take(LinearBlock):
     """y = x[index], reshaped. Then ẏ = ẋ[index], and x̄ is ȳ at the index and zero elsewhere."""
 
     def __init__(
-        self, index: slice | np.ndarray, source: tuple[int, ...], shape: tuple[int, ...]
+        self,
+        index: slice | np.ndarray,
+        source: tuple[int, ...],
+        shape: tuple[int, ...],
+        selection: Selection | None = None,
     ) -> None:
+        self.selection = selection
         self.index = index
         self.source = source
         self.shape = shape
@@ -34,7 +53,10 @@ class Take(LinearBlock):
 class Put(LinearBlock):
     """y = x, except that y[index] = z. Then x̄ = ȳ with zeros at the index, and z̄ = ȳ[index]."""
 
-    def __init__(self, index: slice | np.ndarray, size: int) -> None:
+    def __init__(
+        self, index: slice | np.ndarray, size: int, selection: Selection | None = None
+    ) -> None:
+        self.selection = selection
         self.index = index
         self.size = size
 

@@ -32,6 +32,7 @@ class Domain:
             (self.dimension,),
             "equispaced",
         )
+        self.owner: Callable[[], Any] = lambda: None  # a weak reference to the user's mesh
         self._kept: dict[Hashable, Any] = {}
         self._sound: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
         self._last_moved: tuple[np.ndarray, MeshData] | None = None

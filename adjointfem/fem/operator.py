@@ -26,7 +26,7 @@ class Operator:
         self.form = form
         self.options = options
         self.nullspace = nullspace
-        self._transpose_nullspace = transpose_nullspace
+        self.transpose_nullspace = transpose_nullspace
         element = form.template.arguments[1]
         offsets = field_offsets(form.domain, element)
         fields = tuple(
@@ -56,7 +56,7 @@ class Operator:
             self.layout,
             options=self.options,
             nullspace=self.nullspace,
-            transpose_nullspace=self._transpose_nullspace,
+            transpose_nullspace=self.transpose_nullspace,
         )
 
     def system(self, values: Sequence[Any]) -> linalg.LinearSystem:

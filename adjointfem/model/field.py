@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from adjointfem.blocks.indexing import Take
+from adjointfem.blocks.indexing import Selection, Take
 from adjointfem.errors import InputError
 from adjointfem.model.operation import taped
 from adjointfem.model.space import FunctionSpace
@@ -107,7 +107,9 @@ class DiscreteField(Taped):
         if part is self.space:
             return self
         if part.index not in self._views:
-            storage = ViewStorage(self.storage, part.dofs_in_parent, self.space.dim())
+            place = (part.index or 0, None) if self.space.is_mixed else (0, part.index)
+            selection = Selection(self.space.domain, self.space.element, *place)
+            storage = ViewStorage(self.storage, part.dofs_in_parent, self.space.dim(), selection)
             self._views[part.index] = self._on(part, storage, f"{self._name}[{part.index}]")
         return self._views[part.index]  # type: ignore[no-any-return]
 

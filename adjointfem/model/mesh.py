@@ -1,6 +1,7 @@
 """The mesh that scripts hold."""
 
 import os
+import weakref
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -48,6 +49,7 @@ class Mesh(ufl.Mesh):
                 "Mesh.from_arrays; to move a mesh, assign to mesh.coordinates."
             )
         self.domain = Domain(data)
+        self.domain.owner = weakref.ref(self)
         if dim not in (None, self.domain.dimension):
             raise MeshError(f"dim is {dim}, but the mesh's points have {self.domain.dimension}.")
         self.name = "mesh" if name is None else str(name)

@@ -38,6 +38,7 @@ class Residual(NamedTuple):
 
 class Problem:
     label = "Solve"
+    block_type = SolveBlock
 
     def __init__(self, u: Any, bcs: Any, form_compiler_parameters: dict[str, Any] | None) -> None:
         if not isinstance(u, Function):
@@ -67,7 +68,7 @@ class Problem:
         boundary, boundary_operands = boundary_values(self.bcs)
         assert isinstance(boundary, BoundaryValues)
         bases = [null_rows(b, space) for b in (settings.nullspace, settings.transpose_nullspace)]
-        block = SolveBlock(
+        block = self.block_type(
             residual,
             boundary,
             operator_of(jacobian, boundary.dofs, settings.options, *bases),

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from adjointfem.blocks.indexing import Put, Take
+from adjointfem.blocks.indexing import Put, Selection, Take
 from adjointfem.model.operation import Derived, Operation
 from adjointfem.tape.recording import annotate_tape, note_overwrite, record
 from adjointfem.tape.version import Version
@@ -76,12 +76,13 @@ class OwnStorage:
 class ViewStorage:
     """Some of the dofs of another storage: a field of a mixed function, or a component."""
 
-    def __init__(self, parent: "Storage", index: slice, parent_size: int) -> None:
+    def __init__(self, parent: "Storage", index: slice, parent_size: int, part: Selection) -> None:
         self.parent = parent
+        self._part = part
         self._index = index
         self._size = parent_size
         shape = (len(range(parent_size)[index]),)
-        self.source = Derived(Operation(Take(index, (parent_size,), shape), [parent]))
+        self.source = Derived(Operation(Take(index, (parent_size,), shape, part), [parent]))
 
     def tape_version(self) -> Version:
         return self.source.tape_version()
@@ -92,7 +93,7 @@ class ViewStorage:
 
     def write(self, version: Version) -> None:
         inputs = [self.parent.tape_version(), version]
-        self.parent.write(record(Put(self._index, self._size), inputs)[0])
+        self.parent.write(record(Put(self._index, self._size, self._part), inputs)[0])
 
     def writable(self) -> np.ndarray:
         return self.parent.writable()[self._index]

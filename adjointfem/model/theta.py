@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import ufl
 
 from adjointfem.blocks.clock import Clock
+from adjointfem.blocks.theta import Stage, ThetaStep
 from adjointfem.errors import FormError, InputError
 from adjointfem.model.constant import Constant, as_expression
 from adjointfem.model.function import Function
 from adjointfem.model.interpolation import uniform_value
 from adjointfem.model.measures import dx
-from adjointfem.model.operation import Derived, Operand, taped
+from adjointfem.model.operation import Derived, Operand, Operation, taped
 from adjointfem.model.problems import (
     NonlinearVariationalProblem,
+    Settings,
     require_no_follower,
     with_views_split,
 )
@@ -60,10 +62,11 @@ class ThetaMethod:
         if not 0 <= weight <= 1:
             raise InputError(f"theta must lie between 0 and 1, not {weight}.")
         self._old_time = Constant(0.0)
-        problem = NonlinearVariationalProblem(
-            self._residual(F, mass), u, bcs, form_compiler_parameters=form_compiler_parameters
-        )
-        problem.label = "ThetaStep"
+        # A second name for u, which is read before the solve writes to it.
+        self._old, euler_size = u.copy(), Constant(1.0)
+        residual, euler = self._residuals(F, mass, [(self.theta, self._dt), (1, euler_size)])
+        problem = _StepProblem(residual, u, bcs, form_compiler_parameters=form_compiler_parameters)
+        problem.euler = _Euler(euler, euler_size, self._old, self._dt_operand, time)
         self._solver = NonlinearVariationalSolver(problem, **options)
 
     @property
@@ -107,8 +110,9 @@ class ThetaMethod:
             self.step()
             yield number
 
-    def _residual(self, F: Any, mass: Any) -> Any:
-        u, theta, space = self.u, self.theta, self.u.space
+    def _residuals(self, F: Any, mass: Any, schemes: list[tuple[Any, Any]]) -> list[Any]:
+        """The residual of a step, for each pair of a weight θ and a size."""
+        u, space = self.u, self.u.space
         trial, test = ufl.TrialFunction(space), ufl.TestFunction(space)
         mass = ufl.inner(trial, test) * dx if mass is None else mass
         F, loads = split_form(F)
@@ -118,22 +122,60 @@ class ThetaMethod:
         if not isinstance(mass, ufl.Form) or mass.arguments() != (test, trial):
             raise FormError(f"mass must be a bilinear form on {space}, not {mass}.")
         tested, evolving = _components_in(mass, u)
-        # A second name for u, which is read before the solve writes to it.
-        old = u.copy()
-        before, between = {u: _choose(evolving, old, u)}, {u: theta * u + (1 - theta) * old}
+        old = self._old
+        before = {u: _choose(evolving, old, u)}
         if self.time is not None:
             followers = [*F.coefficients(), *(load for _, load in loads)]
             require_no_follower(followers, self.time, "the time")
             before[self.time] = self._old_time
-            between[self.time] = theta * self.time + (1 - theta) * self._old_time
-        residual = ufl.replace(mass, between | {trial: (u - old) / self._dt})
-        residual += ufl.replace(F, {test: _choose(tested, theta * test, test)})
-        explicit = _choose(tested, (1 - theta) * test, 0 * test)
-        residual += ufl.replace(F, before | {test: explicit})
-        for weight, load in loads:
-            weight = ufl.as_ufl(weight)
-            residual += (theta * weight + (1 - theta) * ufl.replace(weight, before)) * load
-        return residual
+
+        def residual(theta: Any, dt: Any) -> Any:
+            between = {u: theta * u + (1 - theta) * old}
+            if self.time is not None:
+                between[self.time] = theta * self.time + (1 - theta) * self._old_time
+            result = ufl.replace(mass, between | {trial: (u - old) / dt})
+            result += ufl.replace(F, {test: _choose(tested, theta * test, test)})
+            explicit = _choose(tested, (1 - theta) * test, 0 * test)
+            result += ufl.replace(F, before | {test: explicit})
+            for weight, load in loads:
+                weight = ufl.as_ufl(weight)
+                result += (theta * weight + (1 - theta) * ufl.replace(weight, before)) * load
+            return result
+
+        return [residual(*scheme) for scheme in schemes]
+
+
+class _Euler(NamedTuple):
+    """An implicit Euler step's residual with its own size, and the theta step's operands."""
+
+    residual: Any
+    size: Constant
+    old: Function
+    dt: Operand
+    time: Constant | None
+
+
+class _StepProblem(NonlinearVariationalProblem):
+    label = "ThetaStep"
+    block_type = ThetaStep
+    euler: _Euler
+
+    def operation(self, settings: Settings) -> Operation:
+        (block, own), euler = super().operation(settings), self.euler
+        assert isinstance(block, ThetaStep)
+        operands = list(own)
+
+        def position(operand: Operand) -> int:
+            if not any(operand is known for known in operands):
+                operands.append(operand)
+            return [id(known) for known in operands].index(id(operand))
+
+        residual, (coordinates, _, *others) = self._read(split_form(euler.residual)[0]).assembly()
+        slots = tuple(None if o is euler.size else position(o) for o in (coordinates, *others))
+        old, size = position(euler.old), position(euler.dt)
+        times = tuple(n for n, operand in enumerate(operands) if operand is euler.time)
+        block.stage, block.first_extra = Stage(residual, slots, old, size, times), len(own)
+        return Operation(block, operands)
 
 
 def _scalar_operand(expression: Any, name: str) -> Operand:
