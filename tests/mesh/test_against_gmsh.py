@@ -1,4 +1,4 @@
-"""Files and models from Gmsh itself, against its own measures. Skipped where it is not installed."""
+"""Files and models from Gmsh, against its own measures. Skipped where it is not installed."""
 
 import numpy as np
 import pytest

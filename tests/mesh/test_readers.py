@@ -96,9 +96,11 @@ DOLFIN = """<?xml version="1.0"?>
 <vertex index="3" x="0" y="1"/><vertex index="2" x="2" y="1"/></vertices>
 <cells size="2"><triangle index="0" v0="0" v1="1" v2="2"/><triangle index="1" v0="0" v1="2" v2="3"/>
 </cells><domains>
-<mesh_value_collection type="uint" dim="1" size="2"><value cell_index="0" local_entity="2" value="1"/>
+<mesh_value_collection type="uint" dim="1" size="2">
+<value cell_index="0" local_entity="2" value="1"/>
 <value cell_index="1" local_entity="0" value="18446744073709551615"/></mesh_value_collection>
-<mesh_value_collection type="uint" dim="2" size="1"><value cell_index="1" local_entity="0" value="6"/>
+<mesh_value_collection type="uint" dim="2" size="1">
+<value cell_index="1" local_entity="0" value="6"/>
 </mesh_value_collection></domains></mesh></dolfin>
 """
 VTK = """# vtk DataFile Version 2.0
@@ -127,11 +129,13 @@ XDMF = """<Xdmf Version="3.0" xmlns:xi="https://www.w3.org/2001/XInclude"><Domai
 <Geometry GeometryType="XY"><DataItem Dimensions="4 2">0 0 2 0 2 1 0 1</DataItem></Geometry></Grid>
 <Grid Name="cells"><xi:include xpointer="xpointer(/Xdmf/Domain/Grid/Geometry)"/>
 <Topology TopologyType="Triangle"><DataItem Dimensions="1 3" NumberType="Int">2 3 0</DataItem>
-</Topology><Attribute Name="f" Center="Cell"><DataItem Dimensions="1 1" NumberType="Int">6</DataItem>
+</Topology>
+<Attribute Name="f" Center="Cell"><DataItem Dimensions="1 1" NumberType="Int">6</DataItem>
 </Attribute></Grid>
 <Grid Name="facets"><xi:include xpointer="xpointer(/Xdmf/Domain/Grid/Geometry)"/>
 <Topology TopologyType="PolyLine"><DataItem Dimensions="1 2" NumberType="Int">1 0</DataItem>
-</Topology><Attribute Name="f" Center="Cell"><DataItem Dimensions="1 1" NumberType="Int">1</DataItem>
+</Topology>
+<Attribute Name="f" Center="Cell"><DataItem Dimensions="1 1" NumberType="Int">1</DataItem>
 </Attribute></Grid></Domain></Xdmf>
 """
 TEXTS = {
@@ -320,6 +324,7 @@ CORNERS = [(0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 0, 1), (0, 1, 1), (0,
         ("a.stl", "solid", {}, "extension"),
         ("a.msh", "(0 fluent)", {}, "not a Gmsh"),
         ("a.msh", GMSH_4.replace("4.1", "4"), {}, "4.1 or 2.2"),
+        ("a.msh", GMSH_4.replace("2 1 2 2", "2 1 2 1"), {}, "announces 4"),
         ("a.msh", GMSH_2[:-40], {}, r"cut off.*\$Elements"),
         ("a.msh", GMSH_2.replace("\n7\n", "\n8\n"), {}, "announces 8"),
         ("a.msh", GMSH_2.replace("10 40 30", "10 41 30"), {}, "node 41"),

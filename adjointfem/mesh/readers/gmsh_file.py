@@ -18,6 +18,7 @@ from adjointfem.errors import MeshError
 from adjointfem.mesh.limits import require_size
 from adjointfem.mesh.readers.gmsh_model import note_unsaved_cells
 from adjointfem.mesh.readers.gmsh_records import element_runs, node_records
+from adjointfem.mesh.readers.meshio_formats import quietly
 from adjointfem.mesh.readers.raw import Block, Labels, RawMesh, cell_type_named, groups_by_value
 
 _SECTION = re.compile(rb"\$(?!End)(\w+)[ \t\r]*(?:\n|\Z)")
@@ -35,6 +36,8 @@ def read(path: Path) -> RawMesh:
         raise MeshError(f"It is in Gmsh's format {version}. Save it as version 4.1 or 2.2.")
     if "PartitionedEntities" in sections:
         raise MeshError("It is partitioned. Save it from Gmsh without partitions.")
+    if "ParametricNodes" in sections:
+        raise MeshError("It has parametric nodes. Save it with Mesh.SaveParametric = 0.")
     for name in ("Nodes", "Elements"):
         if name not in sections:
             raise MeshError(f"It has no ${name} section: it is cut off, or was never meshed.")
@@ -42,7 +45,7 @@ def read(path: Path) -> RawMesh:
     if not is_ascii and header.partition(b"\n")[2][:4] != b"\1\0\0\0":
         raise MeshError("It is binary and not little-endian. Save it from Gmsh as ASCII.")
 
-    with path.open("rb") as file:
+    with path.open("rb") as file, quietly():
         if version == "4.1":
             raw, labels = _read_version_4(file, sections, is_ascii, int(size))
         else:
@@ -91,7 +94,11 @@ def _read_version_4(
     require_size(f"A node tag of {tags.max() + 1:,}", int(tags.max()), 8 * int(tags.max()))
 
     file.seek(sections["Elements"].start)
+    announced = np.fromfile(file, f"u{size}", 2, sep=" " if is_ascii else "")[1]
+    file.seek(sections["Elements"].start)
     elements, data, _ = _gmsh41._read_elements(file, tags, None, None, is_ascii, size, {})
+    if (found := sum(map(len, elements))) < announced:
+        raise MeshError(f"Its $Elements section announces {announced} elements and has {found}.")
     raw = RawMesh(points, [], "gmsh")
     for element, entities in zip(elements, data.get("gmsh:geometrical", []), strict=True):
         block = Block(

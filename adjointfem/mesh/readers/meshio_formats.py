@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Callable
-from contextlib import redirect_stderr
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -45,7 +45,7 @@ def read_vtu(path: Path) -> RawMesh:
     relabelled, recent = re.subn(
         rb"""(<VTKFile[^>]*\sversion=["'])2\.\d""", rb"\g<1>1.0", content, count=1
     )
-    mesh = _read_copy(meshio.vtu.read, relabelled) if recent else quietly(meshio.vtu.read, path)
+    mesh = _read_copy(meshio.vtu.read, relabelled) if recent else read_with(meshio.vtu.read, path)
     if not re.search(rb"""<VTKFile[^>]*\sversion=["']2\.[1-9]""", markup):
         _swap_last_hexahedron_edges(mesh)
     return from_meshio(mesh)
@@ -53,7 +53,7 @@ def read_vtu(path: Path) -> RawMesh:
 
 def read_vtk(path: Path) -> RawMesh:
     content = path.read_bytes()
-    mesh = quietly(meshio.vtk.read, path)
+    mesh = read_with(meshio.vtk.read, path)
     announced = re.search(rb"\nCELL_TYPES\s+(\d+)", content)
     found = sum(map(len, mesh.cells))
     if announced and int(announced[1]) != found:
@@ -94,16 +94,21 @@ def read_medit(path: Path) -> RawMesh:
     return raw
 
 
-def quietly(reader: Callable, source: object) -> meshio.Mesh:
-    """Call one of meshio's readers, which report what they skip only by printing it."""
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence meshio, which only prints when it skips cells or runs off the end of a file."""
     with redirect_stderr(io.StringIO()) as printed:
-        mesh = reader(source)
+        yield
     text = " ".join(printed.getvalue().split())
     if skipped := re.search(r"cannot handle \((.*?)\)", text):
         raise MeshError(f"It has cells that are not supported (VTK's {skipped[1]}).")
-    if "End-of-file" in text:
-        raise MeshError("It is cut off.")
-    return mesh
+    if "End-of-file" in text or "not closed" in text:
+        raise MeshError("It is cut off or damaged: a section is shorter than it announces.")
+
+
+def read_with(reader: Callable, source: object) -> meshio.Mesh:
+    with quietly():
+        return reader(source)
 
 
 def from_meshio(mesh: meshio.Mesh) -> RawMesh:
@@ -123,7 +128,7 @@ def _read_copy(reader: Callable, content: bytes, suffix: str = "") -> meshio.Mes
     with TemporaryDirectory() as folder:
         copy = Path(folder, f"copy{suffix}")
         copy.write_bytes(content)
-        return quietly(reader, copy)
+        return read_with(reader, copy)
 
 
 def _block(cells: meshio.CellBlock) -> Block:

@@ -9,7 +9,7 @@ from meshio.xdmf.main import XdmfReader
 
 from adjointfem.errors import MeshError
 from adjointfem.mesh.arrays import format_point
-from adjointfem.mesh.readers.meshio_formats import from_meshio, quietly
+from adjointfem.mesh.readers.meshio_formats import from_meshio, read_with
 from adjointfem.mesh.readers.raw import RawMesh
 
 
@@ -43,7 +43,7 @@ def _grids(path: Path, default_points: np.ndarray | None = None) -> list[RawMesh
     for element in root.iterfind(".//Grid[Topology]"):
         if element.find("Topology/DataItem") is None:
             continue
-        mesh = quietly(XdmfReader(path).read_xdmf3, _document_of(element))
+        mesh = read_with(XdmfReader(path).read_xdmf3, _document_of(element))
         if mesh.points.ndim == 2:
             default_points = mesh.points
         elif default_points is None:
