@@ -71,12 +71,25 @@ from adjointfem.errors import (
     InputError,
     InvertedCellError,
     MeshError,
+    PointNotInDomainError,
     SingularSystemError,
     SolverError,
     TapeError,
     UnsupportedError,
 )
+from adjointfem.estimation import (
+    AdaptResult,
+    ErrorEstimate,
+    adapt,
+    adapt_control,
+    estimate_error,
+    estimate_optimum_error,
+)
+from adjointfem.io.bridges import jax_function, torch_function
+from adjointfem.io.bridges.ensemble import EnsembleReducedFunctional
+from adjointfem.io.checkpoint import CheckpointFile
 from adjointfem.io.plotting import plot, quiver, tricontour, tricontourf, tripcolor, triplot
+from adjointfem.io.vtk import VTKFile
 from adjointfem.model.assembly import assemble
 from adjointfem.model.builtin_meshes import (
     BoxMesh,
@@ -96,6 +109,7 @@ from adjointfem.model.builtin_meshes import (
     UnitIntervalMesh,
     UnitSquareMesh,
 )
+from adjointfem.model.cloud import VertexOnlyMesh
 from adjointfem.model.conditions import DirichletBC, homogenize
 from adjointfem.model.constant import Constant
 from adjointfem.model.elements import FiniteElement, MixedElement, TensorElement, VectorElement
@@ -162,6 +176,7 @@ from adjointfem.model.operators import (
     transpose,
     variable,
 )
+from adjointfem.model.point_source import PointSource
 from adjointfem.model.problems import LinearVariationalProblem, NonlinearVariationalProblem
 from adjointfem.model.projection import project
 from adjointfem.model.random import PCG64, RandomGenerator
@@ -204,6 +219,7 @@ from adjointfem.tape.numbers import AdjArray, AdjFloat
 
 __all__ = [
     "PCG64",
+    "AdaptResult",
     "AdjArray",
     "AdjFloat",
     "AdjointFEMError",
@@ -216,6 +232,7 @@ __all__ = [
     "CellDiameter",
     "CellVolume",
     "CheckpointError",
+    "CheckpointFile",
     "Circumradius",
     "Cofunction",
     "Constant",
@@ -225,6 +242,8 @@ __all__ = [
     "DirichletBC",
     "Dn",
     "Dx",
+    "EnsembleReducedFunctional",
+    "ErrorEstimate",
     "FacetArea",
     "FacetNormal",
     "FiniteElement",
@@ -266,6 +285,8 @@ __all__ = [
     "PeriodicUnitIntervalMesh",
     "PeriodicUnitSquareMesh",
     "PermutationSymbol",
+    "PointNotInDomainError",
+    "PointSource",
     "RandomGenerator",
     "RectangleMesh",
     "ReducedFunctional",
@@ -288,11 +309,15 @@ __all__ = [
     "UnitIntervalMesh",
     "UnitSquareMesh",
     "UnsupportedError",
+    "VTKFile",
     "VectorElement",
     "VectorFunctionSpace",
     "VectorSpaceBasis",
+    "VertexOnlyMesh",
     "acos",
     "action",
+    "adapt",
+    "adapt_control",
     "adjoint",
     "adjoint_solutions",
     "annotate_tape",
@@ -344,6 +369,8 @@ __all__ = [
     "eq",
     "erf",
     "errornorm",
+    "estimate_error",
+    "estimate_optimum_error",
     "exp",
     "facet_avg",
     "ge",
@@ -357,6 +384,7 @@ __all__ = [
     "interpolate",
     "interval",
     "inv",
+    "jax_function",
     "jump",
     "le",
     "lhs",
@@ -400,6 +428,7 @@ __all__ = [
     "taylor_test",
     "taylor_to_dict",
     "tetrahedron",
+    "torch_function",
     "tr",
     "transpose",
     "triangle",

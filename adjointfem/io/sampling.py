@@ -9,6 +9,7 @@ from ufl.algorithms import estimate_total_polynomial_degree, expand_derivatives
 from adjointfem.errors import InputError
 from adjointfem.kernels.elements import Field, basix_element
 from adjointfem.kernels.structure import terminals
+from adjointfem.model.cloud import Cloud
 from adjointfem.model.elements import MAX_DEGREE
 from adjointfem.model.function import Function
 from adjointfem.model.mesh import Mesh
@@ -44,6 +45,8 @@ def degree_of(expression: Any, mesh: Mesh) -> int:
     """The degree of a Lagrange element that holds the expression, or comes close."""
     if isinstance(expression, Function) and expression.space.element[0].is_nodal:
         return expression.space.element[0].degree
+    if isinstance(mesh, Cloud):
+        return 0
     estimate = estimate_total_polynomial_degree(expand_derivatives(expression))
     # Derivatives and Piola maps are no polynomials on cells that are not affine.
     return min(int(estimate) + mesh.domain.data.degree - 1, MAX_DEGREE)

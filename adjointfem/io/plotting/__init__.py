@@ -6,8 +6,9 @@ from typing import Any
 import ufl
 
 from adjointfem.errors import InputError
-from adjointfem.io.plotting import fields, histories, meshes
+from adjointfem.io.plotting import clouds, fields, histories, meshes
 from adjointfem.io.plotting.subject import Subject
+from adjointfem.model.cloud import Cloud
 from adjointfem.model.function import Cofunction
 from adjointfem.model.mesh import Mesh
 from adjointfem.tape.recording import no_annotations
@@ -24,6 +25,8 @@ def plot(thing: Any, axes: Any = None, **style: Any) -> Any:
     goes to matplotlib, except ``colorbar=False`` and ``legend=False``, which leave those out.
     """
     colorbar, legend = style.pop("colorbar", True), style.pop("legend", True)
+    if isinstance(thing, Cloud):
+        return clouds.draw_points(thing, axes, style)
     if isinstance(thing, Mesh):
         return meshes.draw(thing, axes, style, {}, legend=legend)[0]
     if isinstance(thing, ufl.core.expr.Expr | Cofunction):
@@ -46,8 +49,8 @@ def triplot(
     boundary_kw: Mapping[str, Any] | None = None,
 ) -> list[Any]:
     """A mesh's edges, then each group of tagged facets, labelled for ``axes.legend()``."""
-    if not isinstance(mesh, Mesh):
-        raise InputError(f"triplot draws a Mesh, not {mesh!r}. Use plot or tripcolor for a field.")
+    if not isinstance(mesh, Mesh) or isinstance(mesh, Cloud):
+        raise InputError(f"triplot draws a mesh of cells, not {mesh!r}. Use plot.")
     return meshes.draw(mesh, axes, interior_kw or {}, boundary_kw or {}, legend=False)
 
 

@@ -6,10 +6,12 @@ import numpy as np
 
 from adjointfem.errors import InputError
 from adjointfem.io.plotting.canvas import add_collection, add_colorbar, axes_for, frame, plain
+from adjointfem.io.plotting.clouds import draw_values
 from adjointfem.io.plotting.pieces import Entities, cell_triangles, divisions, joined
 from adjointfem.io.plotting.subject import Subject
 from adjointfem.io.sampling import at_nodes, is_continuous, lagrange, sample
 from adjointfem.mesh.arrays import compact
+from adjointfem.model.cloud import Cloud
 
 Style = dict[str, Any]
 
@@ -18,7 +20,9 @@ def draw(subject: Subject, axes: Any, style: Style, *, colorbar: bool) -> Any:
     """The picture that suits the field."""
     domain = subject.mesh.domain
     if domain.dimension == 1:
-        return draw_graph(subject, axes, style)
+        return (draw_values if isinstance(subject.mesh, Cloud) else draw_graph)(
+            subject, axes, style
+        )
     is_flow = subject.shape == (2,) and domain.dimension == domain.topology.dimension == 2
     artist = (draw_arrows if is_flow else draw_colours)(subject, axes, style)
     if colorbar and artist.get_array() is not None:
@@ -52,6 +56,8 @@ def draw_graph(subject: Subject, axes: Any, style: Style) -> Any:
 
 def draw_colours(subject: Subject, axes: Any, style: Style) -> Any:
     domain = subject.mesh.domain
+    if isinstance(subject.mesh, Cloud):
+        return draw_values(subject, axes, style)
     if domain.dimension == 1:
         raise InputError("A field on an interval is drawn as a graph. Use plot.")
     axes = axes_for(axes, domain.dimension)
