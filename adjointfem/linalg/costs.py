@@ -41,11 +41,13 @@ SMALLEST_BATCH = 3
 ALWAYS_FACTORIZE = 3e5  # Up to this cost, every matrix is factorised.
 ALWAYS_FACTORIZE_LINEAR = 5e6  # The same where there is no Newton iteration.
 MODEST_FACTORIZATION = 1.5e8  # Up to this cost, a family's first matrix is.
-FIRST_EXPECTED_SOLVES = 6
+FIRST_EXPECTED_SOLVES = 6  # with one matrix
+FIRST_HORIZON = 20  # solves that share the cost of a first preconditioner
 CHEAP_RENT = 2.0  # An iteration within this factor of a triangular solve is never replaced.
-COMPILER_TOLL = 6e7  # Factorisations must have cost this much before Numba is loaded.
+COMPILER_TOLL = 3e7  # Factorisations must have cost this much before Numba is loaded.
 LARGEST_FACTOR_SHARE = 0.4  # of the memory budget, while an iteration works
-ALLOWANCE = 4.0  # An iteration is stopped at this multiple of its expected cost.
+# An iteration is stopped at a multiple of its expected cost: the larger if factors are dear.
+ALLOWANCE, LARGEST_ALLOWANCE = 4.0, 15.0
 OVERSIZE_PENALTY = 5.0  # on the cost of factors above that share
 FREE_ITERATIONS = 5
 MOST_ITERATIONS = 5000
@@ -60,14 +62,18 @@ class Method(NamedTuple):
 
     rate: float
     growth: float
+    vector_factor: float  # on the rate, for a field of several components
     products: float  # the cost of applying it
     setup_per_entry: float
     setup_per_unknown: float
 
 
-ILU = Method(rate=0.4, growth=0.2, products=1.8, setup_per_entry=8, setup_per_unknown=30)
-MULTIGRID = Method(rate=1.3, growth=0.0, products=5.0, setup_per_entry=120, setup_per_unknown=500)
-VECTOR_RATE_FACTOR = 1.8
+ILU = Method(
+    rate=0.3, growth=0.2, vector_factor=2.4, products=1.5, setup_per_entry=8, setup_per_unknown=30
+)
+MULTIGRID = Method(
+    rate=1.2, growth=0, vector_factor=1.4, products=5.5, setup_per_entry=100, setup_per_unknown=500
+)
 RATE_PER_DEGREE = 0.4
 
 
@@ -125,10 +131,16 @@ def setup(method: Method, size: int, entries: int) -> float:
 def rate(method: Method, condition: float, block_size: int, degree: int) -> float:
     """The iterations for each digit that a method is first expected to need."""
     elliptic = method.growth * condition**0.5 if method.growth else method.rate
-    factor = (VECTOR_RATE_FACTOR if block_size > 1 else 1) * (1 + RATE_PER_DEGREE * (degree - 1))
+    factor = (method.vector_factor if block_size > 1 else 1) * (1 + RATE_PER_DEGREE * (degree - 1))
     return method.rate + method.growth * condition**0.5 + elliptic * (factor - 1)
 
 
 def lane_groups(columns: int) -> float:
     """The cost of iterating on a batch, as a multiple of that of one right-hand side."""
     return columns if columns < SMALLEST_BATCH else LANES_COST * -(-columns // LANES)
+
+
+def allowance(expected: float, direct: float) -> float:
+    """What an iteration may spend, given what it and a direct solve are expected to cost."""
+    patient = min(LARGEST_ALLOWANCE * expected, direct)
+    return min(max(ALLOWANCE * expected, patient), 1.5 * direct)

@@ -35,8 +35,9 @@ def factorize_and_solve(
     """Factors that are known to be good, and the solution that they gave."""
     pattern = matrix.pattern
     vector, overflowed = None, False
+    count_factorization()
+    was_careful = isinstance(method, Supernodal) and method.careful
     for factorize, scaling in _attempts(method, matrix):
-        count_factorization()
         scaled = scaling.apply(pattern, matrix.data)
         try:
             factors = factorize(scaled, scaling)
@@ -53,6 +54,8 @@ def factorize_and_solve(
         if solution is not None:
             return factors, solution
         overflowed = vector is None
+    if isinstance(method, Supernodal):  # A hopeless matrix says nothing about the next one.
+        method.careful = was_careful
     if overflowed:
         raise ConvergenceError(
             f"No solver reached a small residual on this system of {pattern.size} unknowns, whose "
@@ -67,6 +70,7 @@ def _attempts(
 ) -> Iterator[tuple[Callable[[np.ndarray, Scaling], Factors], Scaling]]:
     yield method.factorize, matrix.scaling
     last_resort = partial(superlu, matrix.pattern)
-    if isinstance(method, Supernodal):  # It pivots only within a supernode.
+    if isinstance(method, Supernodal):
+        yield method.factorize_carefully, matrix.scaling
         yield last_resort, matrix.scaling
     yield last_resort, equilibrate_rows_first(matrix.pattern, matrix.data)

@@ -10,7 +10,7 @@ from adjointfem.linalg.factors import Factors
 from adjointfem.linalg.matrix import Matrix
 from adjointfem.linalg.pattern import Pattern
 from adjointfem.linalg.preconditioner import Preconditioner
-from adjointfem.linalg.rentals import Compiled, OldFactors, Rental
+from adjointfem.linalg.rentals import Compiled, OldFactors, Rental, digits
 
 
 class _Builder:
@@ -61,7 +61,7 @@ class Market:
                 kinds = (False, True) if one_field else (False,)
                 self._compiled = [Compiled(matrix, multigrid, build) for multigrid in kinds]
             rentals += self._compiled
-        horizon = max(self._requests, costs.FIRST_EXPECTED_SOLVES)
+        horizon = max(self._requests, costs.FIRST_HORIZON) * 12 / digits(tolerance)
         offers = [
             (
                 rental,

@@ -38,14 +38,18 @@ class Matrix:
         That is enough to choose a Krylov method by, as the true residual is checked afterwards.
         """
         if self._symmetric is None:
-            pattern, scaling = self.pattern, self.scaling
+            pattern = self.pattern
             y, z = pattern.probe, pattern.probe[::-1] * pattern.free
-            one, other = (
-                (left * scaling.rows) @ pattern.multiply(self.data, right * scaling.columns)
-                for left, right in ((y, z), (z, y))
-            )
-            self._symmetric = bool(abs(one - other) <= 1e-14 * pattern.size)
+            self._symmetric = abs(self._form(y, z) - self._form(z, y)) <= 1e-14 * pattern.size
         return self._symmetric
+
+    def energy(self, vector: np.ndarray) -> float:
+        """x^T A x, with the scaled matrix."""
+        return self._form(vector, vector)
+
+    def _form(self, left: np.ndarray, right: np.ndarray) -> float:
+        image = self.pattern.multiply(self.data, right * self.scaling.columns)
+        return float((left * self.scaling.rows) @ image)
 
     def solve_checked(
         self,

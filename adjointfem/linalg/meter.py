@@ -17,7 +17,7 @@ class Meter:
         self.converged = False
         self.iterations = 0
         self.work = self.digits = 0.0
-        self._allowance = allowance
+        self.allowance = allowance
         self._limit = limit
         self.start(1.0)
 
@@ -34,10 +34,10 @@ class Meter:
         self._best = min(self._best, residual)
         # With a margin, since the true residual differs a little from the recursive one.
         self.converged = residual <= 0.9 * self.tolerance
-        hopeless = self._count * self._weight > self._allowance / 3 and (
+        hopeless = self._count * self._weight > self.allowance / 3 and (
             self._best > self.tolerance**0.1
         )
-        exhausted = self.work >= self._allowance or self._count >= self._limit
+        exhausted = self.work >= self.allowance or self._count >= self._limit
         if not (self.converged or hopeless or exhausted) and residual < inf:
             return False
         self.digits -= self._weight * log10(max(self._best, 1e-16))

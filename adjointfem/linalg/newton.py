@@ -17,10 +17,15 @@ _log = logging.getLogger("adjointfem.newton")
 
 _DEFAULT_ITERATIONS = 100
 # Full steps may raise the residual, but must beat the best one within this many iterations.
-_PATIENCE = 6
-_LOOSEST_FORCING = 1e-3
+_PATIENCE, _LAST_PATIENCE = 6, 40
+# Relative residuals for the linear solves. Looser ones would leave the path of exact steps.
+_FIRST_FORCING, _LOOSEST_FORCING = 1e-3, 3e-3
 # An old Jacobian is kept if this many steps with it are expected to finish the job.
 _CHORD_STEPS = 3
+
+
+class _WanderingError(ConvergenceError):
+    """Full steps make no progress."""
 
 
 def newton(
@@ -63,17 +68,21 @@ def _solve(
     if start.size <= (options.newton_atol or 0.0):
         return first.project(start.u)
     reports = []
-    for name, search in (
-        ("full steps", full_step),
-        ("a line search on the error", error_search),
-        ("a line search on the residual", residual_search),
-    ):
+    rounds: list[tuple[str, Search, float]] = [
+        ("full steps", full_step, _PATIENCE),
+        ("a line search on the error", error_search, inf),
+        ("a line search on the residual", residual_search, inf),
+    ]
+    for name, search, patience in rounds:
         progress = Progress(start, options, layout)
         try:
-            return _iterate(residual, jacobian, start, first, search, progress, options)
+            return _iterate(residual, jacobian, first, search, patience, progress, options)
         except SolverError as error:
             if not progress.solved_once:
                 raise
+            if isinstance(error, _WanderingError) and not reports:
+                # Wandering can escape from where every line search stalls.
+                rounds.append(("more full steps", full_step, _LAST_PATIENCE))
             reports.append(f"With {name}: {error}\n  Residual norms: {progress.history()}")
     raise ConvergenceError(
         "Newton's method did not converge.\n" + "\n".join(reports) + "\nThe equation may have no "
@@ -85,17 +94,17 @@ def _solve(
 def _iterate(
     residual: Callable[[np.ndarray], np.ndarray],
     jacobian: Callable[[np.ndarray], LinearSystem],
-    point: Point,
     system: LinearSystem,
     search: Search,
+    patience: float,
     progress: Progress,
     options: SolverOptions,
 ) -> np.ndarray:
     limit = options.newton_max_iterations
     level = logging.INFO if options.newton_monitor else logging.DEBUG
-    first, best, since_best = system, inf, 0
+    point, first, best, since_best = progress.start, system, inf, 0
     jacobians, fresh = 1, True
-    forcing = None if options.single_step else _LOOSEST_FORCING
+    forcing = None if options.single_step else _FIRST_FORCING
     while True:
         if jacobians > (_DEFAULT_ITERATIONS if limit is None else limit):
             # A limit that was chosen for PETSc goes with PETSc's tolerance.
@@ -120,17 +129,17 @@ def _iterate(
         point = progress.accept(residual, trial)
         if point.size == 0:
             return system.project(point.u)
-        if search is full_step and not progress.nearly_converged and progress.contraction > 0.5:
+        if not progress.nearly_converged and progress.contraction > 0.5:
             size = first.residual_norm(point.r)
             best = min(best, first.residual_norm(progress.start.r))
             best, since_best = (size, 0) if size < best else (best, since_best + 1)
-            if since_best >= _PATIENCE:
-                raise ConvergenceError(f"the residual did not fall in {_PATIENCE} iterations.")
+            if since_best >= patience:
+                raise _WanderingError(f"the residual did not fall in {patience} iterations.")
         # An old Jacobian converges linearly, at twice the rate of the step that it was made for.
         rate = min(progress.contraction * (2 if fresh else 1), 1.0)
         fresh = not (rate < 0.05 and rate**_CHORD_STEPS <= progress.remaining)
         fresh = fresh and not options.single_step
-        expected = progress.contraction**2 if fresh else rate
+        expected = progress.contraction**2 if fresh else rate / 2
         forcing = min(max(expected, 0.3 * progress.remaining), _LOOSEST_FORCING)
         if fresh:
             jacobians += 1

@@ -21,7 +21,7 @@ _LARGEST_DRIFT = 3.0
 
 
 class Preconditioner:
-    """An approximate inverse. Later matrices take its scaling, which keeps them close to it.
+    """An approximate inverse of a scaled matrix, which later matrices can use too.
 
     ``cost`` is that of one iteration. ``work`` and ``digits`` add up over its life.
     """
@@ -29,7 +29,7 @@ class Preconditioner:
     def __init__(
         self,
         scaling: Scaling,
-        bind: Callable[[Matrix, bool], Iteration],
+        bind: Callable[[Matrix, Scaling, bool], Iteration],
         nbytes: int,
         cost: float,
     ) -> None:
@@ -39,7 +39,25 @@ class Preconditioner:
         self.work = self.digits = 0.0
         self.worn = False
         self._bind = bind
-        self._bound: tuple[tuple[int, bool], Iteration] | None = None
+        self._bound: tuple[tuple[int, bool], Scaling, Iteration] | None = None
+        self._smooth: tuple[np.ndarray, float] | None = None
+
+    def watch(self, smooth: np.ndarray, matrix: Matrix) -> None:
+        """Keep a smooth scaled vector, whose energy tells how far a later matrix has moved."""
+        self._smooth = smooth, matrix.energy(smooth)
+
+    def _scaling_for(self, matrix: Matrix) -> Scaling:
+        """A matrix's own scaling cancels a smooth change of a coefficient, but spoils a rough one."""
+        if self._smooth is None or matrix.scaling is self.scaling:
+            return self.scaling
+        smooth, energy = self._smooth
+        ratios = (matrix.scaling.rows / self.scaling.rows)[matrix.pattern.layout.free]
+        spread = ratios.max() / ratios.min()
+        return (
+            matrix.scaling
+            if energy / spread < matrix.energy(smooth) < energy * spread
+            else self.scaling
+        )
 
     def suits(self, matrix: Matrix) -> bool:
         """Whether to use it for a matrix: its own, or one of similar scales until it is worn."""
@@ -55,22 +73,23 @@ class Preconditioner:
         key = matrix.number, transpose
         if self._bound is None or self._bound[0] != key:
             self._bound = None
-            self._bound = key, self._bind(matrix, transpose)
-        iterate = self._bound[1]
+            scaling = self._scaling_for(matrix)
+            self._bound = key, scaling, self._bind(matrix, scaling, transpose)
+        _, scaling, iterate = self._bound
 
         def approximate(scaled: np.ndarray, transpose: bool, wanted: float) -> np.ndarray | None:
             meter.tolerance = wanted
             return iterate(scaled, meter)
 
         with np.errstate(all="ignore"):  # An iteration that blows up is stopped by the meter.
-            return matrix.solve_checked(approximate, self.scaling, rhs, transpose, tolerance)
+            return matrix.solve_checked(approximate, scaling, rhs, transpose, tolerance)
 
 
 def from_factors(factors: Factors, cost: float) -> Preconditioner:
     """Use the exact factors of one matrix for others."""
 
-    def bind(matrix: Matrix, transpose: bool) -> Iteration:
-        into, out = factors.scaling.sides(transpose)
+    def bind(matrix: Matrix, scaling: Scaling, transpose: bool) -> Iteration:
+        into, out = scaling.sides(transpose)
         pattern, data = matrix.pattern, matrix.data
         return partial(
             _gmres,

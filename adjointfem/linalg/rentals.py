@@ -13,8 +13,8 @@ from adjointfem.linalg.preconditioner import Preconditioner, from_factors
 
 
 def digits(tolerance: float) -> float:
-    """The decimal digits that a solve must gain."""
-    return max(-log10(tolerance), 1.0)
+    """The decimal digits that a solve must gain; a Krylov method is slow to gain the first."""
+    return max(-log10(tolerance), 3.0)
 
 
 class Rental:
@@ -137,10 +137,14 @@ class Compiled(Rental):
         self.iteration = new.cost
         # A singular matrix would go unnoticed with a compatible right-hand side, but not with a
         # random one, whose incompatible part is about 1 / sqrt(n).
-        pattern = matrix.pattern
-        probe = pattern.probe / matrix.scaling.sides(transpose)[0]
-        if new.solve(matrix, probe, transpose, 1e-2 / sqrt(pattern.size), meter) is None:
+        into, out = matrix.scaling.sides(transpose)
+        tolerance = 1e-2 / sqrt(len(into))
+        meter.allowance += costs.ALLOWANCE * self.rate * digits(tolerance)
+        response = new.solve(matrix, matrix.pattern.probe / into, transpose, tolerance, meter)
+        if response is None:
             return None
+        if self._multigrid:
+            new.watch(response / out, matrix)
         self.kept[transpose] = new
         return new
 

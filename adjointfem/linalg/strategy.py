@@ -135,7 +135,7 @@ class Strategy:
                 due = price - own_solve + share
                 if modest or (due if too_large else account.rent + to_come * due) >= factor:
                     return None
-            allowance = min(costs.ALLOWANCE * price, 1.5 * (factor + own_solve)) / rental.iteration
+            allowance = costs.allowance(price, factor + own_solve) / rental.iteration
             limit = self._options.linear_max_iterations
             meter = Meter(
                 allowance + costs.FREE_ITERATIONS, costs.MOST_ITERATIONS if limit is None else limit

@@ -3,7 +3,7 @@
 import os
 from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,28 +25,36 @@ def _rslab() -> ModuleType:
     return rslab
 
 
+class _Analysis(NamedTuple):
+    symbolic: Any
+    positions: np.ndarray  # of the values that rslab reads, in its order
+    cost: costs.Direct
+
+
 class Supernodal:
-    """Factorises the matrices of one pattern. ``cost`` is a guess until the first analysis."""
+    """Factorises the matrices of one pattern. ``cost`` is a guess until the first analysis.
+
+    By default rslab pivots only within a supernode, which fails on many saddle points. Once
+    ``careful`` is set, every matrix gets LU with row matching and delayed pivots.
+    """
 
     def __init__(self, pattern: Pattern) -> None:
         self._pattern = pattern
-        self._analyses: dict[bool, tuple[Any, np.ndarray, costs.Direct]] = {}
+        self._analyses: dict[tuple[bool, bool], _Analysis] = {}
+        self.careful = False
         self.cost = costs.guess_direct(pattern.size, pattern.entries, pattern.layout.dimension)
 
     def factorize(self, scaled: np.ndarray, scaling: Scaling) -> Factors:
-        """Factorise the scaled values."""
+        """Factorise the scaled values, on the analysis of an earlier matrix if there is one."""
         symmetric = is_symmetric(self._pattern, scaled)
-        if symmetric not in self._analyses:
-            self._analyses[symmetric] = self._analyse(scaled, symmetric)
-        analysis, positions, self.cost = self._analyses[symmetric]
-        if self.cost.nbytes > costs.LARGEST_FACTOR_BYTES:
-            raise SolverError(
-                f"No iterative method solves this system of {self._pattern.size} unknowns, and its "
-                f"factors would take {self.cost.nbytes / 1e9:.0f} GB, above the limit of "
-                f"{costs.LARGEST_FACTOR_BYTES / 1e9:.0f} GB. Use a coarser mesh."
-            )
+        triangular = symmetric and not self.careful
+        key = triangular, self.careful
         try:
-            factor = analysis.factor(scaled.take(positions))
+            if key not in self._analyses:
+                self._analyses[key] = self._analyse(scaled, triangular)
+            symbolic, positions, self.cost = self._analyses[key]
+            self._check_size()
+            factor = symbolic.factor(scaled.take(positions))
         except RuntimeError as error:
             raise ZeroPivotError from error
 
@@ -57,30 +65,44 @@ class Supernodal:
                 return factor.solve_transpose(rhs)
             return np.array([factor.solve_transpose(row) for row in rhs.T.copy()]).T
 
-        factors = Factors("LDL^T" if symmetric else "LU", solve, scaling, factor.heap_bytes)
+        factors = Factors("LDL^T" if triangular else "LU", solve, scaling, factor.heap_bytes)
         factors.symmetric = symmetric
-        factors.regular = symmetric and factor.diagnostics()["numeric"]["min_pivot"] > 1e-5
+        if triangular:
+            numeric = factor.diagnostics()["numeric"]
+            factors.regular = numeric["min_pivot"] > 1e-5 and not numeric["two_by_two"]
         return factors
 
-    def _analyse(self, scaled: np.ndarray, symmetric: bool) -> tuple[Any, np.ndarray, costs.Direct]:
+    def factorize_carefully(self, scaled: np.ndarray, scaling: Scaling) -> Factors:
+        """Try again, with the rows matched to these values."""
+        self.careful = True
+        self._analyses.pop((False, True), None)
+        return self.factorize(scaled, scaling)
+
+    def _check_size(self) -> None:
+        if self.cost.nbytes > costs.LARGEST_FACTOR_BYTES:
+            raise SolverError(
+                f"No iterative method solves this system of {self._pattern.size} unknowns, and its "
+                f"factors would take {self.cost.nbytes / 1e9:.0f} GB, above the limit of "
+                f"{costs.LARGEST_FACTOR_BYTES / 1e9:.0f} GB. Use a coarser mesh."
+            )
+
+    def _analyse(self, scaled: np.ndarray, triangular: bool) -> _Analysis:
         pattern = self._pattern
         matrix = pattern.csr(np.arange(pattern.entries, dtype=np.int32))
-        if symmetric:  # The upper triangle by rows is the lower one by columns.
+        if triangular:  # The upper triangle by rows is the lower one by columns.
             upper = pattern.indices >= pattern.rows()
             matrix = pattern.restricted(upper).csr(matrix.data[upper]).T
         else:
             matrix = matrix.tocsc()
         positions, matrix.data = matrix.data, scaled.take(matrix.data)
-        # On a plane scalar problem, nested dissection takes longer than it can ever save.
+        # On a large plane problem in one field, nested dissection takes longer than it saves.
         plane = pattern.layout.dimension < 3 and len(pattern.layout.fields) == 1
-        ordering = "amd" if plane and pattern.size > costs.LARGEST_ORDERING_RACE else "auto"
-        try:
-            analysis = _rslab().analyze(matrix, "ldlt" if symmetric else "lu", ordering=ordering)
-        except RuntimeError as error:
-            raise ZeroPivotError from error
-        flops = analysis.estimate_memory()["factor_flops"] * (1 if symmetric else 2)
-        return (
-            analysis,
-            positions,
-            costs.direct(pattern.size, analysis.factor_nnz, flops, symmetric),
+        symbolic = _rslab().analyze(
+            matrix,
+            "ldlt" if triangular else "lu",
+            ordering="amd" if plane and pattern.size > costs.LARGEST_ORDERING_RACE else "auto",
+            delayed_pivots=self.careful,
         )
+        flops = symbolic.estimate_memory()["factor_flops"] * (1 if triangular else 2)
+        cost = costs.direct(pattern.size, symbolic.factor_nnz, flops, triangular)
+        return _Analysis(symbolic, positions, cost)

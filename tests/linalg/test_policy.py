@@ -37,8 +37,8 @@ def test_a_large_cube_uses_one_hierarchy_for_nearby_matrices():
 
 
 def test_a_large_mass_matrix_is_not_factorized():
-    values, _ = q1(250, 2)
-    case = problem(values.T @ values, 2)
+    values, _ = q1(30, 3)
+    case = problem(values.T @ values, 3)
     usage = work(case, case.family(), solves=10)
     assert usage.factorizations == 1
     assert 0 < usage.iterations < 150

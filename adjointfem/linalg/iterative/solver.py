@@ -30,7 +30,7 @@ def build(packing: Packing, matrix: Matrix, transpose: bool, multigrid: bool) ->
     product = costs.block_product(pattern.size, len(packed.blocks), packing.block_size)
     return Preconditioner(
         scaling,
-        partial(_Iteration, packing, inverse, scaling),
+        partial(_Iteration, packing, inverse),
         inverse.nbytes + packed.nbytes,
         costs.iteration(pattern.size, product, inverse.products),
     )
@@ -43,8 +43,8 @@ class _Iteration:
         self,
         packing: Packing,
         inverse: Operator,
-        scaling: Scaling,
         matrix: Matrix,
+        scaling: Scaling,
         transpose: bool,
     ) -> None:
         self._packing = packing
