@@ -25,6 +25,10 @@ class InvertedCellError(MeshError):
     """Moving a mesh has turned a cell inside out."""
 
 
+class PointNotInDomainError(MeshError):
+    """A point lies outside the mesh."""
+
+
 class SolverError(AdjointFEMError):
     """An equation could not be solved."""
 

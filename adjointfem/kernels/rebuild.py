@@ -67,7 +67,7 @@ def rebuild(structure: Structure) -> SymbolicForm:
         arguments.append(ufl.Argument(spaces[UNKNOWN], 1))
     expressions = _expressions(structure, mesh, coefficients, arguments)
     if structure.integrals and structure.integrals[0].kind == "interpolation":
-        expression = _expand(expressions[structure.integrals[0].root])
+        expression = expand(expressions[structure.integrals[0].root])
         parts = _interpolation_parts(structure, mesh, expression, arguments[0])
     else:
         parts = _integral_parts(structure, mesh, expressions, coefficients, arguments)
@@ -108,7 +108,7 @@ def _expressions(
     return built
 
 
-def _expand(expression: Any) -> Any:
+def expand(expression: Any) -> Any:
     return apply_derivatives(remove_complex_nodes(apply_algebra_lowering(expression)))
 
 
@@ -116,7 +116,7 @@ def _interpolation_parts(
     structure: Structure, mesh: Any, expression: Any, test: Any
 ) -> tuple[Part, ...]:
     """Pair each field's components, pulled back to the reference cell, with its dofs."""
-    values, tests = _components(expression), _components(test)
+    values, tests = components(expression), components(test)
     parts = []
     for number, field in enumerate(structure.arguments[0]):
         size = math.prod(ufl_element((field,)).reference_value_shape)
@@ -127,14 +127,14 @@ def _interpolation_parts(
             value = ufl.Jacobian(mesh).T * value
         elif not field.is_nodal:
             value = ufl.JacobianDeterminant(mesh) * ufl.JacobianInverse(mesh) * value
-        integrand = _expand(sum(value[i] * dofs[i] for i in range(size)))
+        integrand = expand(sum(value[i] * dofs[i] for i in range(size)))
         if not isinstance(integrand, classes.Zero):
             rule = Rule("interpolation", number, "default")
             parts.append(Part(rule, (number,), (Term(integrand),)))
     return tuple(parts)
 
 
-def _components(tensor: Any) -> list[Any]:
+def components(tensor: Any) -> list[Any]:
     shape = tensor.ufl_shape
     return (
         [tensor[index] for index in ufl.permutation.compute_indices(shape)] if shape else [tensor]
@@ -156,7 +156,7 @@ def _integral_parts(
     groups: dict[Integral, list[Term]] = defaultdict(list)
     for integral in structure.integrals:
         integrand, motions = _peel_shape_derivatives(expressions[integral.root])
-        integrand = integral.sign * _expand(integrand)
+        integrand = integral.sign * expand(integrand)
         if isinstance(integrand, classes.Zero):
             continue
         # The right-hand side of a == L is the one group without the trial function.

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from adjointfem.blocks.indexing import Selection, Take
+from adjointfem.blocks.indexing import Take
 from adjointfem.errors import InputError
-from adjointfem.model.operation import taped
+from adjointfem.model.operation import Derived, taped
 from adjointfem.model.space import FunctionSpace
 from adjointfem.model.storage import OwnStorage, Storage, ViewStorage
 from adjointfem.tape.copy import Copy
@@ -69,6 +69,8 @@ class DiscreteField(Taped):
         self.storage: Storage = OwnStorage(Version(space.zeros))
         if isinstance(values, Version):
             self.storage = OwnStorage(values)
+        elif isinstance(values, Derived):
+            self.storage = OwnStorage(values.tape_version(), values)
         elif isinstance(values, OwnStorage | ViewStorage):
             self.storage = values
         elif values is not None:
@@ -107,9 +109,9 @@ class DiscreteField(Taped):
         if part is self.space:
             return self
         if part.index not in self._views:
-            place = (part.index or 0, None) if self.space.is_mixed else (0, part.index)
-            selection = Selection(self.space.domain, self.space.element, *place)
-            storage = ViewStorage(self.storage, part.dofs_in_parent, self.space.dim(), selection)
+            storage = ViewStorage(
+                self.storage, part.dofs_in_parent, self.space.dim(), part.selection
+            )
             self._views[part.index] = self._on(part, storage, f"{self._name}[{part.index}]")
         return self._views[part.index]  # type: ignore[no-any-return]
 

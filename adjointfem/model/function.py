@@ -36,12 +36,44 @@ class Function(DiscreteField, ufl.Coefficient):
         return self.space.mesh()
 
     @taped
-    def interpolate(self, expression: Any) -> Self:
-        """Set the dofs to those of a UFL expression."""
-        from adjointfem.model.interpolation import interpolation
+    def interpolate(
+        self,
+        expression: Any,
+        *,
+        allow_missing_dofs: bool = False,
+        default_missing_val: float | None = None,
+    ) -> Self:
+        """Set the dofs to those of a UFL expression, which may be on another mesh.
 
-        self.storage.write(interpolation(expression, self.space).run())
+        With ``allow_missing_dofs``, nodes outside that mesh keep their values, or take
+        ``default_missing_val``.
+        """
+        from adjointfem.model.interpolation import Gaps, interpolation
+
+        gaps = Gaps(
+            allow_missing_dofs, self if default_missing_val is None else default_missing_val
+        )
+        self.storage.write(interpolation(expression, self.space, gaps=gaps).run())
         return self
+
+    @taped
+    def at(
+        self, arg: Any, *args: Any, dont_raise: bool = False, tolerance: float | None = None
+    ) -> Any:
+        """The value at a point, or an array with a row for each of several. Taped while recording.
+
+        A mixed function gives a tuple for each point. A point more than ``tolerance`` cell sizes
+        outside the mesh is an error, or with ``dont_raise`` gives None, in a list.
+        """
+        from adjointfem.model.points import values_at
+
+        return values_at(self, (arg, *args) if args else arg, dont_raise, tolerance)
+
+    def __call__(self, arg: Any, *args: Any, **options: Any) -> Any:
+        """``u("+")`` restricts to a side of a facet; ``u(point)`` is ``u.at(point)``."""
+        if isinstance(arg, str) or (type(arg) is tuple and not arg):
+            return ufl.Coefficient.__call__(self, arg, *args, **options)
+        return self.at(arg, *args, **options)
 
     @taped
     def project(self, expression: Any, **options: Any) -> Self:

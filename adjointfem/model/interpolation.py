@@ -1,7 +1,7 @@
 """Interpolation of expressions into function spaces."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import ufl
@@ -17,30 +17,52 @@ from adjointfem.model.mesh import Mesh
 from adjointfem.model.operation import Derived, Operation, taped
 from adjointfem.model.reading import Reader
 from adjointfem.model.space import FunctionSpace, require_space
-from adjointfem.model.storage import OwnStorage
 from adjointfem.tape.copy import Copy
 
 
+class Gaps(NamedTuple):
+    """Whether nodes outside an expression's mesh are allowed, and what they take: a number or
+    the values of a function."""
+
+    allowed: bool = False
+    value: Any = None
+
+    def filling(self, space: FunctionSpace) -> Function:
+        return self.value if isinstance(self.value, Function) else Function(space, self.value)
+
+
+_NO_GAPS = Gaps()
+
+
 @taped
-def interpolate(expr: Any, V: Any) -> Function:
+def interpolate(
+    expr: Any, V: Any, *, allow_missing_dofs: bool = False, default_missing_val: float | None = None
+) -> Function:
     """The interpolant of a UFL expression in the space V.
 
     As in Firedrake the result is symbolic: it follows the expression's coefficients, until it is
     written to or made a control. ``assemble`` of it, or ``Function(V).interpolate(expr)``, is a
     function that keeps the present values.
+
+    The expression may be on other meshes, and V on a VertexOnlyMesh. With ``allow_missing_dofs``,
+    nodes outside the other meshes take ``default_missing_val``, or zero.
     """
     if isinstance(V, Function):
-        return V.interpolate(expr)
-    return following(V, interpolation(expr, require_space(V, "interpolate")))
+        return V.interpolate(
+            expr, allow_missing_dofs=allow_missing_dofs, default_missing_val=default_missing_val
+        )
+    gaps = Gaps(allow_missing_dofs, default_missing_val)
+    return following(V, interpolation(expr, require_space(V, "interpolate"), gaps=gaps))
 
 
 def following(space: FunctionSpace, operation: Operation) -> Function:
     """A function whose values are always the operation's."""
-    source = Derived(operation)
-    return Function(space, OwnStorage(source.tape_version(), source))
+    return Function(space, Derived(operation))
 
 
-def interpolation(value: Any, space: FunctionSpace, nodes: np.ndarray | None = None) -> Operation:
+def interpolation(
+    value: Any, space: FunctionSpace, nodes: np.ndarray | None = None, *, gaps: Gaps = _NO_GAPS
+) -> Operation:
     """The dofs of an expression. Given ``nodes``, the other dofs may be left at zero."""
     expression = as_expression(value)
     if isinstance(expression, Function) and expression.space.matches(space):
@@ -50,6 +72,10 @@ def interpolation(value: Any, space: FunctionSpace, nodes: np.ndarray | None = N
         return uniform_value(expression, (space.dim(),))
     reader = Reader(space.mesh())
     reader.add_expression(expression)
+    if others := reader.meshes - {space.mesh()}:
+        from adjointfem.model.transfer import transfer
+
+        return transfer(expression, space, others, nodes, gaps)
     regions = tuple(space.domain.interpolation_region(field, nodes) for field in space.element)
     return Operation(*reader.interpolation(space.element, regions, (space.dim(),)))
 

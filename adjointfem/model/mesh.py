@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +12,10 @@ import ufl
 from adjointfem import mesh as meshing
 from adjointfem.errors import InputError, MeshError
 from adjointfem.fem.domain import Domain
-from adjointfem.fem.space import select
-from adjointfem.kernels.elements import coordinate_element
+from adjointfem.fem.space import node_positions, select
+from adjointfem.kernels.elements import Element, Field, coordinate_element
 from adjointfem.model.function import Function
+from adjointfem.model.operation import Operand
 from adjointfem.model.space import space_on
 from adjointfem.tape.version import Version
 
@@ -48,11 +49,14 @@ class Mesh(ufl.Mesh):
                 f"Mesh takes the path of a file or gmsh.model, not {meshfile!r}. For arrays use "
                 "Mesh.from_arrays; to move a mesh, assign to mesh.coordinates."
             )
-        self.domain = Domain(data)
+        self._set_up(Domain(data), "mesh" if name is None else str(name))
         self.domain.owner = weakref.ref(self)
         if dim not in (None, self.domain.dimension):
             raise MeshError(f"dim is {dim}, but the mesh's points have {self.domain.dimension}.")
-        self.name = "mesh" if name is None else str(name)
+
+    def _set_up(self, domain: Domain, name: str) -> None:
+        self.domain, self.name = domain, name
+        self.recent_clouds: dict[Hashable, Any] = {}
         self._computed: dict[type, Function | None] = {}
         super().__init__(coordinate_element(self.domain.coordinate_field))
 
@@ -66,6 +70,18 @@ class Mesh(ufl.Mesh):
         """The nodes' positions. Assigning to this function moves the mesh."""
         space = space_on(self, (self.domain.coordinate_field,))
         return Function(space, Version(self.domain.initial_coordinates), "coordinates")
+
+    @property
+    def geometry(self) -> Operand:
+        """The coordinates that kernels read."""
+        return self.coordinates
+
+    def require_element(self, element: Element) -> None:
+        """Refuse an element that suits the cell type, but not this mesh."""
+
+    def node_positions(self, field: Field) -> np.ndarray:
+        """Where a field's nodes are now."""
+        return node_positions(self.domain, field, self.coordinates.storage.readable())
 
     @property
     def data(self) -> meshing.MeshData:

@@ -7,11 +7,13 @@ import ufl
 from adjointfem.model.assembly import assemble
 from adjointfem.model.conditions import homogenize, listed_conditions
 from adjointfem.model.constant import as_expression
+from adjointfem.model.foreign_load import projection_load
 from adjointfem.model.function import Cofunction, Function
 from adjointfem.model.interpolation import require_shape
 from adjointfem.model.measures import dx
 from adjointfem.model.operation import taped
 from adjointfem.model.problems import LinearVariationalProblem
+from adjointfem.model.sampling import meshes_of
 from adjointfem.model.solving import settings_from, solve
 from adjointfem.model.space import require_space
 from adjointfem.model.values import inner_product_form
@@ -32,8 +34,11 @@ def project(
     result = V if isinstance(V, Function) else Function(require_space(V, "project"), name=name)
     space, expression = result.space, as_expression(v)
     require_shape(expression, space, "The projected expression")
-    measure = dx(domain=space.mesh(), degree=quadrature_degree)
-    load = ufl.inner(expression, ufl.TestFunction(space)) * measure
+    if meshes_of(expression) - {space.mesh()}:
+        load = projection_load(expression, space, quadrature_degree)
+    else:
+        measure = dx(domain=space.mesh(), degree=quadrature_degree)
+        load = ufl.inner(expression, ufl.TestFunction(space)) * measure
     problem = LinearVariationalProblem(
         inner_product_form(space, "L2"),
         0 if isinstance(expression, ufl.classes.Zero) else load,

@@ -56,7 +56,7 @@ class Reader(Extraction):
         for operand in self.operands:
             if not isinstance(operand, Taped):
                 raise FormError(f"{operand} is a plain UFL coefficient. Use Function instead.")
-        return [self.mesh.coordinates, *self.operands]
+        return [self.mesh.geometry, *self.operands]
 
 
 def chosen_degree(form_compiler_parameters: dict[str, Any] | None) -> int | None:

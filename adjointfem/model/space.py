@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import ufl
 
+from adjointfem.blocks.indexing import Selection
 from adjointfem.errors import InputError
-from adjointfem.fem.space import field_offsets, node_positions
+from adjointfem.fem.space import field_offsets
 from adjointfem.kernels.elements import Element, ufl_element
 from adjointfem.model.elements import FiniteElement, TensorElement, VectorElement, fields_of
 
@@ -40,6 +41,7 @@ class FunctionSpace(ufl.FunctionSpace):
         self.element: Element = fields_of(
             described, self.domain.topology.cell_type, self.domain.dimension
         )
+        mesh.require_element(self.element)
         self.offsets = field_offsets(self.domain, self.element)
         self.name = name
         super().__init__(mesh, ufl_element(self.element))
@@ -82,8 +84,7 @@ class FunctionSpace(ufl.FunctionSpace):
         """
         if self.is_mixed:
             raise InputError("Ask each field of a mixed space: W.sub(i).dof_coordinates().")
-        coordinates = self.mesh().coordinates.storage.readable()
-        return node_positions(self.domain, self.element[0], coordinates)
+        return self.mesh().node_positions(self.element[0])
 
     def sub(self, index: int) -> "FunctionSpace":
         """A field of a mixed space, or a component of a vector or tensor space."""
@@ -109,6 +110,13 @@ class FunctionSpace(ufl.FunctionSpace):
         if self.parent.is_mixed:
             return slice(*self.parent.offsets[self.index : self.index + 2])
         return slice(self.index, None, self.parent.element[0].block_size)
+
+    @property
+    def selection(self) -> Selection:
+        """Which field or component of its parent this subspace is."""
+        assert self.parent is not None and self.index is not None
+        place = (self.index, None) if self.parent.is_mixed else (0, self.index)
+        return Selection(self.domain, self.parent.element, *place)
 
     @property
     def subspaces(self) -> tuple["FunctionSpace", ...]:

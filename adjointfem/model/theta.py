@@ -15,6 +15,7 @@ from adjointfem.model.function import Function
 from adjointfem.model.interpolation import uniform_value
 from adjointfem.model.measures import dx
 from adjointfem.model.operation import Derived, Operand, Operation, taped
+from adjointfem.model.point_source import PointSource
 from adjointfem.model.problems import (
     NonlinearVariationalProblem,
     Settings,
@@ -125,7 +126,8 @@ class ThetaMethod:
         old = self._old
         before = {u: _choose(evolving, old, u)}
         if self.time is not None:
-            followers = [*F.coefficients(), *(load for _, load in loads)]
+            fixed = [load for _, load in loads if not isinstance(load, PointSource)]
+            followers = [*F.coefficients(), *fixed]
             require_no_follower(followers, self.time, "the time")
             before[self.time] = self._old_time
 
@@ -139,7 +141,9 @@ class ThetaMethod:
             result += ufl.replace(F, before | {test: explicit})
             for weight, load in loads:
                 weight = ufl.as_ufl(weight)
-                result += (theta * weight + (1 - theta) * ufl.replace(weight, before)) * load
+                earlier = load.replaced(before) if isinstance(load, PointSource) else load
+                result += theta * weight * load
+                result += (1 - theta) * ufl.replace(weight, before) * earlier
             return result
 
         return [residual(*scheme) for scheme in schemes]
