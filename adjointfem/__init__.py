@@ -193,7 +193,13 @@ from adjointfem.model.space import (
     VectorFunctionSpace,
 )
 from adjointfem.model.theta import ThetaMethod
-from adjointfem.optimize import maximize, minimize
+from adjointfem.optimize import (
+    Constraint,
+    EqualityConstraint,
+    InequalityConstraint,
+    maximize,
+    minimize,
+)
 from adjointfem.tape import (
     Block,
     Control,
@@ -236,6 +242,7 @@ __all__ = [
     "Circumradius",
     "Cofunction",
     "Constant",
+    "Constraint",
     "Control",
     "ConvergenceError",
     "CubeMesh",
@@ -244,6 +251,7 @@ __all__ = [
     "Dx",
     "EnsembleReducedFunctional",
     "ErrorEstimate",
+    "EqualityConstraint",
     "FacetArea",
     "FacetNormal",
     "FiniteElement",
@@ -253,6 +261,7 @@ __all__ = [
     "FunctionSpace",
     "Identity",
     "Index",
+    "InequalityConstraint",
     "InputError",
     "IntervalMesh",
     "InvertedCellError",
