@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from adjointfem.errors import MeshError
-from adjointfem.mesh.arrays import chunks, frozen
+from adjointfem.mesh.arrays import chunks, frozen, row_ids
 from adjointfem.mesh.limits import require_size
 from adjointfem.mesh.reference import DIMENSIONS, SIMPLICES, local_entities
 
@@ -113,6 +113,17 @@ class Topology:
         """Column 0 of `facet_cells` and `facet_local` for some facets, without building those."""
         uses, sides = self._numbering(self.dimension - 1)
         return np.divmod(sides[facets, 0], uses.shape[1])
+
+    def find_facets(self, wanted: np.ndarray) -> np.ndarray:
+        """The facet with each row's vertices, or -1. A vertex may be -1 too."""
+        facets = self.entities(self.dimension - 1)
+        mentioned = np.zeros(self.num_vertices + 1, dtype=bool)
+        mentioned[wanted] = True
+        candidates = np.flatnonzero(mentioned[facets].all(axis=1))
+        ids = row_ids(np.sort(np.concatenate([facets[candidates], wanted]), axis=1))
+        facet_with_id = np.full(len(ids), -1)
+        facet_with_id[ids[: len(candidates)]] = candidates
+        return facet_with_id[ids[len(candidates) :]]
 
     @cached_property
     def _cell_numbers(self) -> np.ndarray:

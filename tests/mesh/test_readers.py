@@ -308,6 +308,21 @@ def test_periodic_strip(across, read_text):
         assert (euler_characteristic(mesh), volume(mesh), area(mesh)) == pytest.approx((0, 3, 6))
 
 
+def test_triangles_only_two_across_get_halved_edges(read_text):
+    points = [(x, y, 0) for x in range(3) for y in (0, 1)]
+    elements = ["1 1 7 1 3", "1 1 7 3 5", "1 1 8 1 2", "1 1 8 5 6", "1 1 9 2 4", "1 1 9 4 6"]
+    elements += ["2 1 1 1 3 4", "2 1 1 1 4 2", "2 1 2 3 5 4", "2 1 2 5 6 4"]
+    text = gmsh_text(points, elements, "$Periodic\n1\n1 2 1\n2\n5 1\n6 2\n$EndPeriodic\n")
+    with pytest.warns(AdjointFEMWarning, match="edges are halved"):
+        mesh = read_text("a.msh", text, periodic=True)
+    assert (euler_characteristic(mesh), area(mesh), volume(mesh, 2)) == pytest.approx((0, 4, 1))
+    assert (area(mesh, 7), area(mesh, 8)) == pytest.approx((2, 1))
+    assert set(mesh.input_cell_indices[mesh.cell_tags.lookup(2)]) == {2, 3}
+    stored, found = np.array(points)[mesh.input_vertex_indices], mesh.points[mesh.vertex_nodes]
+    is_old = (found % 1 == 0).all(axis=1)
+    np.testing.assert_array_equal(found[is_old] % 2, stored[is_old, :2] % 2)
+
+
 def test_a_tagged_line_that_is_no_facet(read_text):
     with pytest.warns(AdjointFEMWarning, match="1 of the 1 elements in facet group 2"):
         mesh = read_text("a.msh", GMSH_2.replace("5 30 10", "5 20 40"))

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from mesh.measures import area, volume
+from mesh.measures import area, euler_characteristic, volume
 
+from adjointfem.errors import AdjointFEMWarning
 from adjointfem.mesh import read_mesh
 
 FOLDER = Path(__file__).parents[3] / "shared" / "meshes"
@@ -50,3 +51,11 @@ def test_measures_and_tags(name, disguised, tmp_path):
         facets = mesh.facet_tags.lookup(group["tag"])
         assert len(facets) == group["count"]
         assert np.isin(facets, mesh.topology.interior_facets).sum() == group["interior"]
+
+
+@pytest.mark.skipif(not FACTS, reason="needs the shared folder")
+def test_a_periodic_cube_whose_centre_reaches_both_sides():
+    with pytest.warns(AdjointFEMWarning, match="edges are halved"):
+        mesh = read_mesh(FOLDER / "petsc_gmsh-3d-binary-64.msh", periodic=True)
+    assert euler_characteristic(mesh) == 0
+    assert (volume(mesh, "domain"), area(mesh), area(mesh, "boundary")) == pytest.approx((1, 4, 4))

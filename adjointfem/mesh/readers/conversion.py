@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from adjointfem.errors import MeshError
-from adjointfem.mesh.arrays import Preimages, row_ids
+from adjointfem.mesh.arrays import Preimages
 from adjointfem.mesh.checked import checked_mesh
 from adjointfem.mesh.data import MeshData
 from adjointfem.mesh.periodic import join_vertices
@@ -35,34 +35,42 @@ def to_mesh(raw: RawMesh, *, periodic: bool) -> MeshData:
     # One entry longer than the points, so that a missing point (-1) is no vertex either.
     vertices = np.full(len(cells.points) + 1, -1, dtype=np.int32)
     vertices[mesh.input_vertex_indices] = np.arange(mesh.topology.num_vertices)
+    pieces = Preimages(mesh.input_cell_indices)
+    cell_groups = _merged_groups(raw.blocks_of(dimension))
+    mesh = mesh.with_tags(
+        cells=_tags(raw, "cell", cell_groups, lambda _, rows: pieces.of(cells.distinct[rows])),
+        facets=_facet_tags(raw, mesh.topology, vertices),
+    )
     pairs = vertices[np.empty((0, 2), int) if raw.periodic_pairs is None else raw.periodic_pairs]
     pairs = pairs[(pairs >= 0).all(axis=1)]
     if periodic:
-        if not len(pairs):
-            raise MeshError(
-                "periodic=True needs a Gmsh $Periodic section that pairs nodes, and it has none. "
-                "Declare Periodic Curve or Periodic Surface before meshing. "
-                + (_VERSION_2 if raw.pairs_need_groups else "")
-            )
-        mesh, joined = join_vertices(mesh, pairs)
-        vertices = np.append(joined, -1)[vertices]
-    elif len(pairs):
+        return _joined(raw, mesh, pairs)
+    if len(pairs):
         raw.notices.append(
             "It has periodic sides, which are left apart, as stored. "
             "Pass periodic=True to join them."
         )
+    return mesh
 
-    facet_tags = _facet_tags(raw, mesh.topology, vertices)
-    if periodic and raw.pairs_need_groups and facet_tags.members:
-        tagged = np.concatenate(list(facet_tags.members.values()))
+
+def _joined(raw: RawMesh, stored: MeshData, pairs: np.ndarray) -> MeshData:
+    if not len(pairs):
+        raise MeshError(
+            "periodic=True needs a Gmsh $Periodic section that pairs nodes, and it has none. "
+            "Declare Periodic Curve or Periodic Surface before meshing. "
+            + (_VERSION_2 if raw.pairs_need_groups else "")
+        )
+    mesh = join_vertices(stored, pairs)
+    if added := mesh.topology.num_cells - stored.topology.num_cells:
+        raw.notices.append(
+            f"In places it is only 2 cells across, so edges are halved there, which adds {added} "
+            "cells. A finer mesh avoids that."
+        )
+    if raw.pairs_need_groups and mesh.facet_tags.members:
+        tagged = np.concatenate(list(mesh.facet_tags.members.values()))
         if not np.isin(mesh.topology.exterior_facets, tagged).all():
             raw.notices.append(f"Part of its boundary has no group and is not joined. {_VERSION_2}")
-    pieces = Preimages(mesh.input_cell_indices)
-    cell_groups = _merged_groups(raw.blocks_of(dimension))
-    return mesh.with_tags(
-        cells=_tags(raw, "cell", cell_groups, lambda _, rows: pieces.of(cells.distinct[rows])),
-        facets=facet_tags,
-    )
+    return mesh
 
 
 def _merged_groups(blocks: list[Block]) -> dict[int | str, np.ndarray]:
@@ -102,7 +110,7 @@ def _facet_tags(raw: RawMesh, topology: Topology, vertices: np.ndarray) -> Tags:
             raise MeshError("A tagged facet refers to a point that does not exist.")
         fits = block.cell_type == _FACET_TYPES.get(topology.cell_type, block.cell_type)
         rows.append(block.nodes[:, :width] if fits else np.full((len(block.nodes), width), -1))
-    facets = _find_facets(topology, vertices[np.concatenate(rows)])
+    facets = topology.find_facets(vertices[np.concatenate(rows)])
 
     def entities_of(tag: int | str, rows: np.ndarray) -> np.ndarray:
         found = facets[rows]
@@ -114,15 +122,3 @@ def _facet_tags(raw: RawMesh, topology: Topology, vertices: np.ndarray) -> Tags:
         return found[found >= 0]
 
     return _tags(raw, "facet", _merged_groups(blocks), entities_of)
-
-
-def _find_facets(topology: Topology, wanted: np.ndarray) -> np.ndarray:
-    """The facet with each row's vertices, or -1."""
-    facets = topology.entities(topology.dimension - 1)
-    mentioned = np.zeros(topology.num_vertices + 1, dtype=bool)
-    mentioned[wanted] = True
-    candidates = np.flatnonzero(mentioned[facets].all(axis=1))
-    ids = row_ids(np.sort(np.concatenate([facets[candidates], wanted]), axis=1))
-    facet_with_id = np.full(len(ids), -1)
-    facet_with_id[ids[: len(candidates)]] = candidates
-    return facet_with_id[ids[len(candidates) :]]
