@@ -120,7 +120,7 @@ def test_a_malformed_result_is_an_error(rule, text):
         ({"tangent": 3.001}, "dot product", "tangent and its adjoint disagree"),
         ({"adjoint": 3.001}, "dot product", "tangent and its adjoint disagree"),
         ({"tangent": 3.001, "adjoint": 3.001}, "gradient", "not the derivative of its value"),
-        ({"hessian": 5.9}, "Hessian", "second-order rule"),
+        ({"hessian": 5.9}, "Hessian", "second order"),
     ],
 )
 def test_the_report_names_the_block_and_its_line(mistake, failed, text):

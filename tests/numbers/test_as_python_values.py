@@ -26,7 +26,8 @@ def test_a_scalar_behaves_as_a_float():
     assert (round(a), round(a / 3, 2), int(b), math.floor(a)) == (2, 0.83, -4, 2)
     assert a == pytest.approx(2.5) and pytest.approx(a) == 2.5 and a != pytest.approx(2.6)
     assert np.isclose(a, 2.5) and np.allclose([a, b], [2.5, -4]) and np.isfinite(a)
-    assert (a > 0) + (b < 0) == 2
+    assert (a > 0) + (b < 0) == 2 and divmod(a, 2) == (1, 0.5)
+    assert np.isclose(a, b=b, atol=3 * a) and not np.allclose(a, b, atol=2 * a)
     assert a != "text" and {2.5: "found"}[a] == "found"
     assert_allclose(a, 2.5)
     with pytest.raises(AssertionError):
@@ -48,6 +49,7 @@ def test_an_array_behaves_as_an_ndarray():
     assert np.isfinite(a).all() and not np.any(a < 0) and (a > 1).sum() == 3
     assert a.argmax() == 3 and np.where(a[0] > 1)[0] == [1] and np.array_equal(a, a)
     assert_array_equal(a[a > 2], [3, 4])
+    assert_array_equal(a[(a > 1) * (a < 4)], [2, 3])
     assert_array_equal(np.arange(4).reshape(2, 2)[a > 2], [2, 3])
     assert_array_equal(AdjArray([[a[0, 0], 2], a[1]]), a)
     with pytest.raises(ValueError, match="ambiguous"):

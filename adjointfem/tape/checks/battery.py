@@ -59,6 +59,8 @@ class Battery:
             results.append(remainder)
         worst = min(results, key=lambda remainder: remainder.rate)
         detail = f"Taylor rate {worst.rate:.2f}, expected {worst.order}"
+        if worst.order == 3 and worst.rate < 1.5:
+            detail += "; the first derivative is off, if only by a solver's tolerance"
         if math.isinf(worst.rate):
             detail = f"exact: no remainder beyond degree {worst.order - 1}"
         return Check(name, worst.passed, worst.rate, detail)

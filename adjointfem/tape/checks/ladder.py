@@ -44,8 +44,9 @@ class Remainder:
         return self.rate >= self.order - 0.1
 
     @property
-    def settled(self) -> bool:
-        return all(abs(rate - round(self.rates[-1])) < 0.05 for rate in self.rates)
+    def wobble(self) -> float:
+        """How far the rates are from one whole number."""
+        return max(abs(rate - round(self.rates[-1])) for rate in self.rates)
 
 
 class Ladder:

@@ -15,7 +15,7 @@ _FAULTS = {
     "dot product": "its tangent and its adjoint disagree",
     "gradient": "its adjoint is not the derivative of its value",
     "Hessian symmetry": "its second derivative is not symmetric",
-    "Hessian": "its second-order rule is not the second derivative of its value",
+    "Hessian": "its rules up to second order do not match its value",
 }
 
 

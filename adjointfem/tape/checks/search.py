@@ -39,7 +39,7 @@ def _descend(ladder: Ladder, start: int, scale: float) -> tuple[Remainder | None
             last = ladder.at(level)
             is_sharp = last.residuals[-1] <= _SHARP * ladder.last_term(level + SHOWN - 1)
             is_final = is_sharp or not ladder.terms or last.steps[-1] <= _FINEST * scale
-            if last.settled and (is_final if last.passed else is_smooth):
+            if last.wobble < 0.01 and (is_final if last.passed else is_smooth):
                 return last, None
         # What looks like noise may be a fast term, which smaller steps would resolve.
         elif not any(clear[-2:]) and (
@@ -55,7 +55,7 @@ def _descend(ladder: Ladder, start: int, scale: float) -> tuple[Remainder | None
 
 def _resolved(ladder: Ladder, last: Remainder) -> Remainder:
     """Rates that have not settled come from two terms that compete. Is one of them an error?"""
-    if last.settled:
+    if last.wobble < 0.05:
         return last
     if not ladder.has_only_higher_terms(last.level):
         return ladder.at(last.level, math.nan) if last.passed else last

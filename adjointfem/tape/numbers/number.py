@@ -70,6 +70,7 @@ class TapedNumber(Numeric):
     __truediv__, __rtruediv__ = _both_sides(np.divide, operator.truediv)
     __floordiv__, __rfloordiv__ = _both_sides(np.floor_divide, operator.floordiv)
     __mod__, __rmod__ = _both_sides(np.remainder, operator.mod)
+    __divmod__, __rdivmod__ = _both_sides(np.divmod, divmod)
     __pow__, __rpow__ = _both_sides(np.power, operator.pow)
     __matmul__, __rmatmul__ = _both_sides(np.matmul, operator.matmul)
     __lt__, __gt__ = _binary(np.less, operator.lt), _binary(np.greater, operator.gt)

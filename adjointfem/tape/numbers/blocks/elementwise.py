@@ -89,26 +89,24 @@ class Elementwise(Block):
     def _scale(
         self, state: State, partial: Partial, seed: Batch, *, reverse: bool = False
     ) -> Batch:
-        with np.errstate(all="ignore"):
-            factor = partial(*state.inputs, state.outputs[0])
-            if _is_finite(factor):
-                return factor * seed
-            if reverse and np.any((seed == 0) & _is_vertical(factor, state.outputs[0])):
-                warnings.warn(
-                    f"'{self.name}' has an infinite slope at this point, and its result a zero "
-                    "sensitivity. Their product was taken as zero, which is wrong for a function "
-                    "such as sqrt(x)**2. Keep the argument away from this point to be sure.",
-                    AdjointFEMWarning,
-                    stacklevel=2,
-                )
-            return np.where(seed == 0, 0.0, factor * seed)
+        factor = partial(*state.inputs, state.outputs[0])
+        if _is_finite(factor):
+            return factor * seed
+        if reverse and np.any((seed == 0) & _is_vertical(factor, state.outputs[0])):
+            warnings.warn(
+                f"'{self.name}' has an infinite slope at this point, and its result a zero "
+                "sensitivity. Their product was taken as zero, which is wrong for a function "
+                "such as sqrt(x)**2. Keep the argument away from this point to be sure.",
+                AdjointFEMWarning,
+                stacklevel=2,
+            )
+        return np.where(seed == 0, 0.0, factor * seed)
 
     def _require_finite_slope(self, state: State, index: int) -> None:
         """Otherwise the Hessian of sqrt(x·x)**2 at zero would come out as zero."""
         partial = self._first[index]
         assert partial is not None
-        with np.errstate(all="ignore"):
-            slope = partial(*state.inputs, state.outputs[0])
+        slope = partial(*state.inputs, state.outputs[0])
         if not _is_finite(slope) and np.any(_is_vertical(slope, state.outputs[0])):
             raise TapeError(
                 f"'{self.name}' has an infinite slope at this point, so no second derivative "

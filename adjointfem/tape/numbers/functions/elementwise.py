@@ -28,21 +28,27 @@ for _ufunc, _block in RULES.items():
 for _name in SPECIAL:
     implements(_name)(functools.partial(_special, _name))
 
-_ADD = RULES[np.add]
 
-
-@implements(np.add)
-def _add(a: Any, b: Any) -> Any:
+def _arithmetic_or_logic(block: Elementwise, logical: Any, a: Any, b: Any) -> Any:
     if (type(a) is Condition or type(b) is Condition) and _are_masks(a, b):
-        return np.logical_or(a, b)
-    return apply(_ADD, a, b)
+        return logical(a, b)
+    return apply(block, a, b)
+
+
+for _ufunc, _logical in ((np.add, np.logical_or), (np.multiply, np.logical_and)):
+    implements(_ufunc)(functools.partial(_arithmetic_or_logic, RULES[_ufunc], _logical))
 
 
 def _are_masks(*operands: Any) -> bool:
-    """NumPy adds arrays of truth values with `or`, while Python's True + True is 2."""
+    """For arrays of truth values + is `or` and * is `and`, while Python's True + True is 2."""
     return all(getattr(x, "dtype", None) == np.bool_ for x in operands) and any(
         x.ndim for x in operands
     )
+
+
+@implements(np.divmod)
+def _divmod(a: Any, b: Any) -> Any:
+    return np.floor_divide(a, b), np.remainder(a, b)
 
 
 @implements(np.where)

@@ -49,17 +49,17 @@ def _bitwise(ufunc: Any, *operands: Any) -> Condition:
     return _test(ufunc, *operands)
 
 
-def _with_options(function: Any, arity: int, make: Callable[..., Any]) -> None:
-    """Registers a function of `arity` numbers, whose other arguments go to NumPy as they are."""
+def _on_operands(make: Callable[..., Any], function: Any, *args: Any, **options: Any) -> Any:
+    """make(description, test, operands). Arguments that hold no data go to NumPy as they are."""
+    given: dict[Any, Any] = {**dict(enumerate(args)), **options}
+    keys = [key for key, x in given.items() if isinstance(x, Taped | np.ndarray | list)]
+    fixed, count = {key: x for key, x in given.items() if key not in keys}, len(args)
 
-    @implements(function)
-    def implementation(*args: Any, **options: Any) -> Any:
-        rest = args[arity:]
-        return make(
-            f"{function.__name__}(...)",
-            lambda *values: function(*values, *rest, **options),
-            args[:arity],
-        )
+    def test(*values: Any) -> Any:
+        named = fixed | dict(zip(keys, values, strict=True))
+        return function(*[named.pop(position) for position in range(count)], **named)
+
+    return make(f"{function.__name__}(...)", test, [given[key] for key in keys])
 
 
 def _truth(description: str, test: Callable[..., Any], operands: Any) -> bool:
@@ -70,21 +70,17 @@ for _ufunc in _TESTS:
     implements(_ufunc)(functools.partial(_test, _ufunc))
 for _ufunc, _logical in _BITWISE.items():
     implements(_ufunc)(functools.partial(_bitwise, _logical))
-for _function, _arity, _make in [
-    (np.all, 1, Condition),
-    (np.any, 1, Condition),
-    (np.isclose, 2, Condition),
-    (np.allclose, 2, _truth),
-    (np.array_equal, 2, _truth),
-    (np.argmax, 1, decide),
-    (np.argmin, 1, decide),
-    (np.argsort, 1, decide),
-    (np.nonzero, 1, decide),
-    (np.flatnonzero, 1, decide),
-    (np.count_nonzero, 1, decide),
-    (np.searchsorted, 2, decide),
-]:
-    _with_options(_function, _arity, _make)
+_KINDS: dict[Any, list[Any]] = {
+    Condition: [np.all, np.any, np.isclose],
+    _truth: [np.allclose, np.array_equal],
+    decide: [
+        *(np.argmax, np.argmin, np.argsort, np.searchsorted),
+        *(np.nonzero, np.flatnonzero, np.count_nonzero),
+    ],
+}
+for _make, _functions in _KINDS.items():
+    for _function in _functions:
+        implements(_function)(functools.partial(_on_operands, _make, _function))
 
 
 def _on_plain_values(function: Any, *args: Any, **options: Any) -> Any:
