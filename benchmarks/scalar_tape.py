@@ -1,4 +1,4 @@
-"""How the cost of a tape of scalar operations grows. Ten times as many may cost 15 times as much."""
+"""How the cost of a scalar tape grows. Ten times the operations may cost 15 times as much."""
 
 import argparse
 import gc
