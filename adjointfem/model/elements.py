@@ -104,6 +104,9 @@ class TensorElement:
         self.component = family if is_element else FiniteElement(family, cell, degree, variant)
         self.shape = shape
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.component!r}, shape={self.shape})"
+
     def __mul__(self, other: Any) -> "MixedElement":
         return MixedElement([self, other])
 
@@ -139,6 +142,9 @@ class MixedElement:
     def __init__(self, *elements: Any) -> None:
         (first, *_) = elements
         self.elements = tuple(first if isinstance(first, list | tuple) else elements)
+
+    def __repr__(self) -> str:
+        return f"MixedElement({list(self.elements)})"
 
     def __mul__(self, other: Any) -> "MixedElement":
         return MixedElement([self, other])

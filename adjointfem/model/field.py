@@ -7,6 +7,7 @@ import numpy as np
 
 from adjointfem.blocks.indexing import Take
 from adjointfem.errors import InputError
+from adjointfem.model.display import field_table
 from adjointfem.model.operation import Derived, taped
 from adjointfem.model.space import FunctionSpace
 from adjointfem.model.storage import OwnStorage, Storage, ViewStorage
@@ -89,6 +90,9 @@ class DiscreteField(Taped):
         from adjointfem.model.values import value_space
 
         return value_space(self)
+
+    def _repr_html_(self) -> str:
+        return field_table(self)
 
     def function_space(self) -> Any:
         return self.ufl_function_space()  # type: ignore[attr-defined]

@@ -14,6 +14,7 @@ from adjointfem.errors import InputError, MeshError
 from adjointfem.fem.domain import Domain
 from adjointfem.fem.space import node_positions, select
 from adjointfem.kernels.elements import Element, Field, coordinate_element
+from adjointfem.model.display import mesh_table
 from adjointfem.model.function import Function
 from adjointfem.model.operation import Operand
 from adjointfem.model.space import space_on
@@ -151,6 +152,9 @@ class Mesh(ufl.Mesh):
 
             self._computed[type(quantity)] = computed_field(self, type(quantity))
         return self._computed[type(quantity)]
+
+    def _repr_html_(self) -> str:
+        return mesh_table(self)
 
     def __repr__(self) -> str:
         cells = f"{self.num_cells()} {self.domain.topology.cell_type} cells"

@@ -47,6 +47,9 @@ class Problem:
         self.bcs = listed_conditions(bcs, u.space)
         self.degree = chosen_degree(form_compiler_parameters)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.u!r}, {len(self.bcs)} conditions)"
+
     def _residual(self) -> Residual:
         raise NotImplementedError
 

@@ -49,6 +49,9 @@ class NonlinearVariationalSolver:
         self._settings = settings_from(**options)
         self._prepare()
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.problem!r})"
+
     def _prepare(self) -> None:
         self._operation: Operation = self.problem.operation(self._settings)
         self._prepared_for = self._mutable_parts()

@@ -11,6 +11,7 @@ from adjointfem.blocks.indexing import Selection
 from adjointfem.errors import InputError
 from adjointfem.fem.space import field_offsets
 from adjointfem.kernels.elements import Element, ufl_element
+from adjointfem.model.display import space_table
 from adjointfem.model.elements import FiniteElement, TensorElement, VectorElement, fields_of
 
 if TYPE_CHECKING:
@@ -147,6 +148,9 @@ class FunctionSpace(ufl.FunctionSpace):
 
     def __mul__(self, other: "FunctionSpace") -> "FunctionSpace":
         return MixedFunctionSpace([self, other])
+
+    def _repr_html_(self) -> str:
+        return space_table(self)
 
     def __repr__(self) -> str:
         names = [

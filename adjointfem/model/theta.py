@@ -70,6 +70,9 @@ class ThetaMethod:
         problem.euler = _Euler(euler, euler_size, self._old, self._dt_operand, time)
         self._solver = NonlinearVariationalSolver(problem, **options)
 
+    def __repr__(self) -> str:
+        return f"ThetaMethod({self.u!r}, dt={self._dt}, theta={self.theta})"
+
     @property
     def dt(self) -> Any:
         """The step size. Assign to it, or to the Constant that was given, to vary it."""

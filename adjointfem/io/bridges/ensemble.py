@@ -2,14 +2,15 @@
 
 import copy
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from adjointfem.errors import InputError
 from adjointfem.io.bridges import require_extra, require_functional
-from adjointfem.io.bridges.ranks import Channel, channel_of
+from adjointfem.io.bridges.ranks import Channel, Result, channel_of
 from adjointfem.io.bridges.state import return_to
 from adjointfem.tape.abstract_functional import AbstractReducedFunctional, unwrap_seed
 from adjointfem.tape.arguments import checked_directions, checked_point, frozen
@@ -57,6 +58,16 @@ class EnsembleReducedFunctional(AbstractReducedFunctional):
     def point(self) -> list[Value]:
         return list(self._point)
 
+    def __call__(self, values: Any) -> Any:
+        point = self._checked("the value", lambda: self.controls.unwrap(values))
+        return self.output_space.primal(self.evaluate_values(point))
+
+    def _seed(self, given: Any) -> Value:
+        return self._checked("a derivative", partial(super()._seed, given))
+
+    def _directions(self, directions: Iterable[Any]) -> list[Batch]:
+        return self._checked("tlm or hessian", partial(super()._directions, directions))
+
     def evaluate_values(self, values: Sequence[Value]) -> Value:
         point = self._begin("the value", "the point", lambda: checked_point(self.controls, values))
         (value,) = self._sum(lambda rf: [rf.evaluate_values(point)])
@@ -82,11 +93,14 @@ class EnsembleReducedFunctional(AbstractReducedFunctional):
         weight, *directions = self._begin("hessian", "the direction or the seed", checked)
         return self._derivative(lambda rf: rf.hessian_values(directions, weight))
 
+    def _checked(self, call: str, arguments: Callable[[], Result]) -> Result:
+        """Bad input on one rank must stop the others too, or they would be a call ahead."""
+        self._channel.begin(f"{call} of ensemble {self._number}")
+        return self._channel.together(arguments)
+
     def _begin(self, call: str, what: str, arguments: Callable[[], list[Any]]) -> list[Any]:
         """The checked arguments of a call, as rank 0 has them."""
-        call = f"{call} of ensemble {self._number}"
-        self._channel.begin(call)
-        arrays = self._channel.together(arguments)
+        arrays = self._checked(call, arguments)
         self._channel.begin(f"{call} with shapes {[np.shape(array) for array in arrays]}")
         return self._channel.agreed(arrays, what)
 

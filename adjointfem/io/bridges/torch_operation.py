@@ -68,11 +68,12 @@ class _Operation(torch.autograd.Function):
 
     @staticmethod
     def jvp(ctx: Any, *changes: Any) -> Any:
-        return sum(
+        effects = [
             _run(ctx.operations, *calculus.forward_rule(ctx.name, ctx.saved_tensors, i, change))
             for i, change in enumerate(changes[2:])
             if change is not None
-        )
+        ]
+        return functools.reduce(_Sum.apply, effects)
 
     @staticmethod
     def vmap(info: Any, in_dims: Any, *args: Any) -> Any:
@@ -81,6 +82,28 @@ class _Operation(torch.autograd.Function):
             for a, axis in zip(args[2:], in_dims[2:], strict=True)
         ]
         return _Operation.apply(*args[:2], *stacked), 0
+
+
+class _Sum(torch.autograd.Function):
+    """Within a jvp rule, PyTorch's own addition silently drops an outer forward derivative."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+        return first + second
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        """There is nothing to save."""
+
+    @staticmethod
+    def backward(ctx: Any, *seeds: Any) -> Any:
+        return seeds[0], seeds[0]
+
+    @staticmethod
+    def jvp(ctx: Any, *changes: Any) -> Any:
+        return _Sum.apply(*changes)
 
 
 class _LastOrder(torch.autograd.Function):

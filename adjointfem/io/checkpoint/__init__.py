@@ -1,7 +1,7 @@
 """Meshes, functions and time series in HDF5, to be read back exactly."""
 
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, Self
@@ -9,7 +9,7 @@ from typing import Any, Self
 from adjointfem.errors import CheckpointError, InputError, UnsupportedError
 from adjointfem.io.checkpoint.archive import Archive
 from adjointfem.io.checkpoint.records import get_attribute, link_name, put_attribute
-from adjointfem.io.checkpoint.store import ROOT, Store
+from adjointfem.io.checkpoint.store import ROOT, Result, Store
 from adjointfem.io.paths import checked_path
 from adjointfem.model.cloud import Cloud
 from adjointfem.model.field import DiscreteField
@@ -51,8 +51,9 @@ class CheckpointFile:
         self, mesh: Mesh, distribution_name: Any = None, permutation_name: Any = None
     ) -> None:
         """Save a mesh under ``mesh.name``. Saving it again updates its coordinates and tags."""
+        _checked_mesh(mesh)
         with self._writing() as archive:
-            archive.put_mesh(_checked_mesh(mesh), update=True)
+            archive.put_mesh(mesh, update=True)
 
     @no_annotations
     def load_mesh(
@@ -62,8 +63,7 @@ class CheckpointFile:
         names = self.mesh_names()
         if name is None or (name == "firedrake_default" and name not in names):
             name = names[0] if len(names) == 1 else "mesh"
-        with self._reading(name) as archive:
-            return archive.get_mesh(name)
+        return self._read(Archive.get_mesh, _checked_name(name))
 
     @no_annotations
     def save_function(
@@ -91,23 +91,20 @@ class CheckpointFile:
     @no_annotations
     def load_function(self, mesh: Mesh, name: str, idx: int | None = None) -> Any:
         """A saved function, on a mesh from ``load_mesh`` or one equal to it."""
-        mesh, index = _checked_mesh(mesh), _checked_index(idx)
-        with self._reading(name) as archive:
-            function = archive.get_function(mesh, name, index)
-            has_moved = archive.other_position(mesh, name, index) is not None
-        if has_moved:
+        entry = _checked_mesh(mesh), _checked_name(name), _checked_index(idx)
+        function = self._read(Archive.get_function, *entry)
+        if self._read(Archive.other_position, *entry) is not None:
             warn(
                 f"{name!r} was saved while its mesh had other coordinates. To restore them, call "
-                f"mesh.coordinates.assign(file.load_coordinates(mesh, {name!r}, idx={index}))."
+                f"mesh.coordinates.assign(file.load_coordinates(mesh, {name!r}, idx={idx}))."
             )
         return function
 
     @no_annotations
     def load_coordinates(self, mesh: Mesh, name: str, idx: int | None = None) -> Function:
         """The coordinates that a moving mesh had when this function was saved."""
-        mesh, index = _checked_mesh(mesh), _checked_index(idx)
-        with self._reading(name) as archive:
-            points = archive.other_position(mesh, name, index)
+        entry = _checked_mesh(mesh), _checked_name(name), _checked_index(idx)
+        points = self._read(Archive.other_position, *entry)
         if points is None:
             return mesh.coordinates.copy(deepcopy=True)  # type: ignore[no-any-return]
         there = Mesh(mesh.data.with_points(points)).coordinates
@@ -116,21 +113,16 @@ class CheckpointFile:
     @no_annotations
     def get_timestepping_history(self, mesh: Mesh, name: str) -> dict[str, Any]:
         """Arrays of a series' "index" and of each key of its info, in the order of saving."""
-        _checked_mesh(mesh)
-        with self._reading(name) as archive:
-            return archive.history(mesh, name)
+        return self._read(Archive.history, _checked_mesh(mesh), _checked_name(name))
 
     def mesh_names(self) -> list[str]:
         """The names of the stored meshes."""
-        with self._reading() as archive:
-            return archive.mesh_names()
+        return self._read(Archive.mesh_names)
 
     @no_annotations
     def function_names(self, mesh: Mesh) -> list[str]:
         """The names of the functions stored on a mesh."""
-        _checked_mesh(mesh)
-        with self._reading() as archive:
-            return archive.function_names(mesh)
+        return self._read(Archive.function_names, _checked_mesh(mesh))
 
     @property
     def h5pyfile(self) -> Any:
@@ -149,28 +141,26 @@ class CheckpointFile:
 
     def set_attr(self, path: str, key: str, val: Any) -> None:
         """Keep a number, a text or an array with the group at ``path``, such as "/"."""
-        link_name(key)
+        _checked_name(key)
         with self._writing():
             h5 = self._store.h5()
             node = h5[path] if _own_path(path) in h5 else h5.create_group(path)
             put_attribute(node, key, val)
 
     def has_attr(self, path: str, key: str) -> bool:
-        with self._reading():
-            return path in self._store.h5() and key in self._store.h5()[path].attrs
+        if not isinstance(path, str):
+            raise InputError(f"Expected the path of a group, such as '/', not {path!r}.")
+        _checked_name(key)
+        return self._store.read(lambda group: path in group.file and key in group.file[path].attrs)
 
     def get_attr(self, path: str, key: str) -> Any:
         if not self.has_attr(path, key):
             raise CheckpointError(f"{self.filename} has no attribute {key!r} at {path!r}.")
-        with self._reading():
-            return get_attribute(self._store.h5()[path], key)
+        return self._store.read(lambda group: get_attribute(group.file[path], key))
 
-    @contextmanager
-    def _reading(self, *names: str) -> Iterator[Archive]:
-        for name in names:
-            link_name(name)  # a bad name is the caller's fault, not the file's
-        with self._store.reading() as group:
-            yield Archive(group, self._store.known)
+    def _read(self, method: Callable[..., Result], *arguments: Any) -> Result:
+        """The arguments must have been checked: here any error counts as the file's fault."""
+        return self._store.read(lambda group: method(Archive(group, self._store.known), *arguments))
 
     @contextmanager
     def _writing(self) -> Iterator[Archive]:
@@ -188,6 +178,11 @@ def _checked_mesh(mesh: Any) -> Mesh:
             "functions' .dat.data_ro with set_attr."
         )
     return mesh
+
+
+def _checked_name(name: Any) -> str:
+    link_name(name)
+    return str(name)
 
 
 def _checked_index(idx: Any) -> int | None:

@@ -2,10 +2,10 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from adjointfem.errors import AdjointFEMError, CheckpointError, InputError, MeshError
@@ -15,6 +15,8 @@ from adjointfem.io.paths import draft_of
 
 FORMAT, VERSION = "adjointfem checkpoint", 1
 ROOT = "adjointfem"
+Result = TypeVar("Result")
+_READ_ATTEMPTS = 100  # Another process may commit in the middle of each.
 # What h5py, json and NumPy raise on a file that is not as its structure says.
 _SIGNS_OF_DAMAGE = (
     OSError,
@@ -60,12 +62,11 @@ class Store:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
             if mode == "r" or self.path.exists():
                 self._file = self._opened(self.path)
-            if mode == "w" or self._file is None:
+            if mode == "w" or self._file is None or (self.writes and not self._stamp_now()[0]):
                 self._start_draft()
         except OSError as error:
             raise CheckpointError(f"{self.path} cannot be opened: {error.strerror}.") from error
-        with self.reading():
-            pass
+        self.read(len)
 
     def _opened(self, path: Path) -> io.FileIO:
         import portalocker
@@ -92,7 +93,7 @@ class Store:
             describe(h5.create_group(ROOT), {"format": FORMAT, "version": VERSION})
             h5[ROOT].create_group("meshes", track_order=True)
         journal.commit()
-        if self._replaced is None:
+        if self._replaced is None or not self.path.stat().st_size:
             self.publish()
 
     def publish(self) -> None:
@@ -139,17 +140,19 @@ class Store:
                 f"reads up to version {VERSION}. Upgrade adjointfem."
             )
 
-    @contextmanager
-    def reading(self) -> Iterator[Any]:
-        """The group of meshes. Any sign of damage becomes a CheckpointError."""
-        try:
-            yield child(child(self.h5(), ROOT), "meshes")
-        except (DamageError, AdjointFEMError, *_SIGNS_OF_DAMAGE) as error:
-            if isinstance(error, CheckpointError):
+    def read(self, action: Callable[[Any], Result]) -> Result:
+        """``action`` on the group of meshes. Any sign of damage becomes a CheckpointError."""
+        for _ in range(_READ_ATTEMPTS):
+            try:
+                return action(child(child(self.h5(), ROOT), "meshes"))
+            except CheckpointError:
                 raise
-            raise CheckpointError(
-                f"{self.path} is damaged, cut off or not a checkpoint file: {error}"
-            ) from error
+            except (DamageError, AdjointFEMError, *_SIGNS_OF_DAMAGE) as error:
+                if self.writes or self._stamp == self._stamp_now():
+                    raise CheckpointError(
+                        f"{self.path} is damaged, cut off or not a checkpoint file: {error}"
+                    ) from error
+        raise CheckpointError(f"{self.path} keeps changing while it is read. Try again later.")
 
     @contextmanager
     def writing(self) -> Iterator[Any]:

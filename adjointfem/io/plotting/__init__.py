@@ -33,8 +33,8 @@ def plot(thing: Any, axes: Any = None, **style: Any) -> Any:
         return fields.draw(Subject(thing), axes, style, colorbar=colorbar)
     if isinstance(thing, Mapping) and "R0" in thing:
         return histories.draw_taylor_test(thing, axes, style, legend=legend)
-    if hasattr(thing, "history"):
-        return histories.draw_run(thing.history, axes, style, legend=legend)
+    if isinstance(thing, Mapping) and "history" in thing:
+        return histories.draw_run(thing["history"], axes, style, legend=legend)
     raise InputError(
         "plot draws a mesh, a function, a UFL expression, the result of minimize(..., "
         f"full_output=True) or that of taylor_to_dict, not a {type(thing).__name__}."

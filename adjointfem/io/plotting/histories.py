@@ -8,42 +8,32 @@ import numpy as np
 from adjointfem.errors import InputError
 from adjointfem.io.plotting.canvas import axes_for
 
-_SERIES = {
-    "value": "functional",
-    "fun": "functional",
-    "gradient_norm": "gradient norm",
-    "violation": "constraint violation",
-}
-
 
 def draw_run(history: Sequence[Any], axes: Any, style: dict[str, Any], *, legend: bool) -> Any:
-    """The functional at each iteration, which is the artist, with the gradient's norm beside it."""
-    records = [record if isinstance(record, Mapping) else _fields(record) for record in history]
-    if not records:
+    """The functional at each iteration. With the legend come the measures of convergence."""
+    if not len(history):
         raise InputError("The history is empty, so there is nothing to draw.")
-    axes = axes_for(axes)
-    series = {
-        label: np.array([record[key] for record in records], dtype=float)
-        for key, label in _SERIES.items()
-        if key in records[0]
-    }
-    values = series.pop("functional")
+    axes, values = axes_for(axes), np.array([row.value for row in history])
     (artist,) = axes.plot(values, **{"marker": ".", "label": "functional", **style})
-    axes.set(xlabel="iteration", yscale="log" if (values > 0).all() else "linear")
+    # Several runs may share the axes, and each must stay visible.
+    is_positive = all((np.asarray(line.get_ydata()) > 0).all() for line in axes.lines)
+    is_wide = is_positive and (values.max() > 10 * values.min() or axes.get_yscale() == "log")
+    axes.set(xlabel="iteration", ylabel="functional", yscale="log" if is_wide else "linear")
     axes.xaxis.get_major_locator().set_params(integer=True)
-    if axes.get_yscale() == "log" and "label" not in style:
-        for label, numbers in series.items():
-            if (numbers > 0).any():
-                axes.plot(np.where(numbers > 0, numbers, np.nan), "--", label=label)
-    if legend:
+    measures = {
+        name: np.ma.masked_less_equal([getattr(row, name, 0) for row in history], 0)
+        for name in ("optimality", "violation")
+    }
+    shown = {name: numbers for name, numbers in measures.items() if numbers.count()}
+    if legend and shown and "label" not in style:
+        right, lines = axes.twinx(), [artist]
+        for (name, numbers), dashes in zip(shown.items(), ("--", ":"), strict=False):
+            lines += right.semilogy(numbers, dashes, color="0.4", label=name)
+        right.set_ylabel(", ".join(shown))
+        right.legend(handles=lines, loc="upper right")
+    elif legend:
         axes.legend()
     return artist
-
-
-def _fields(record: Any) -> Mapping[str, Any]:
-    return {key: getattr(record, key) for key in _SERIES if hasattr(record, key)} or {
-        "value": record
-    }
 
 
 def draw_taylor_test(
