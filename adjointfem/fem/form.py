@@ -14,8 +14,11 @@ from adjointfem.kernels import template as templates
 from adjointfem.kernels.elements import Field
 from adjointfem.kernels.jit import TEST_SPACE, Kernel, ffi
 from adjointfem.kernels.template import Template
+from adjointfem.threads import in_parallel, thread_count
 
 _SCRATCH_ALIGNMENT = 64
+# The instructions above which a second thread pays for waking it, and for its own result array.
+_SHARED_WORK, _WORK_PER_ENTRY = 8_000_000, 40
 
 
 class Run(NamedTuple):
@@ -25,6 +28,7 @@ class Run(NamedTuple):
     region: Region
     plan: Any
     arrays: list[np.ndarray]
+    work: int
 
 
 class Form:
@@ -74,7 +78,7 @@ class Form:
         arrays += [self.node_table(region, fields[tuple(key)]) for key in kernel.tables]  # type: ignore[index]
         offsets = [field_offsets(self.domain, elements[s])[field] for s, field in kernel.offsets]
         plan = ffi.new("int64_t[]", [array.ctypes.data for array in arrays] + offsets)
-        return Run(kernel, region, plan, arrays)
+        return Run(kernel, region, plan, arrays, kernel.work * len(region.batches))
 
     @cached_property
     def _slot_sizes(self) -> dict[int, int]:
@@ -91,11 +95,12 @@ class Form:
                     f"A form was given {array.size} values for a space of {size} dofs."
                 )
             pointers[slot] = ffi.from_buffer(array)
-        target = ffi.from_buffer(out)
-        for kernel, region, plan, _ in runs:
-            scratch = _scratch(kernel.scratch_bytes) if kernel.scratch_bytes else ffi.NULL
-            inputs = [pointers[slot] for slot in kernel.slots]
-            kernel.function(plan, 0, len(region.batches), target, scratch, *inputs)
+        for run in runs:
+            inputs = [pointers[slot] for slot in run.kernel.slots]
+            if run.work < _SHARED_WORK + _WORK_PER_ENTRY * out.size or thread_count() == 1:
+                _call(run, 0, len(run.region.batches), out, inputs)
+            else:
+                _call_in_parallel(run, out, inputs)
 
     def assemble(self, values: Sequence[Any]) -> np.ndarray:
         out = np.zeros(self.size)
@@ -120,6 +125,23 @@ def bind(template: Template, domain: Domain, regions: tuple[Region, ...]) -> For
     return domain.keep((template, regions), lambda: Form(template, domain, regions))
 
 
-def _scratch(size: int) -> Any:
-    space = np.empty(size + _SCRATCH_ALIGNMENT, dtype=np.uint8)
-    return ffi.from_buffer(space[-space.ctypes.data % _SCRATCH_ALIGNMENT :])
+def _call(run: Run, first: int, last: int, out: np.ndarray, inputs: list[Any]) -> None:
+    kernel, scratch = run.kernel, ffi.NULL
+    if kernel.scratch_bytes:
+        space = np.empty(kernel.scratch_bytes + _SCRATCH_ALIGNMENT, dtype=np.uint8)
+        scratch = ffi.from_buffer(space[-space.ctypes.data % _SCRATCH_ALIGNMENT :])
+    kernel.function(run.plan, first, last, ffi.from_buffer(out), scratch, *inputs)
+
+
+def _call_in_parallel(run: Run, out: np.ndarray, inputs: list[Any]) -> None:
+    """Each thread adds a fixed share of the batches to its own array, so results repeat."""
+    batches = len(run.region.batches)
+    count = min(thread_count(), batches)
+
+    def share(number: int) -> np.ndarray:
+        target = np.zeros(out.size) if number else out
+        _call(run, batches * number // count, batches * (number + 1) // count, target, inputs)
+        return target
+
+    for partial in in_parallel(share, count)[1:]:
+        out += partial

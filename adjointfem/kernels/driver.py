@@ -132,6 +132,7 @@ class Driver:
             offsets=[list(pair) for pair in self._offsets],
             entries=entries,
             scratch_bytes=code.scratch_vectors * LANES * 8,
+            work=code.work,
         )
 
     def _batch(self, batch: Index) -> None:

@@ -39,6 +39,8 @@ class Emitter:
         self._lines: list[str] = []
         self._count = 0
         self._block = "entry"
+        self._repeats = 1
+        self.work = 0  # the instructions that one pass of the outermost loop executes
 
     def text(self, parameters: list[str]) -> str:
         header = f"define void @{self.name}({', '.join(parameters)}) #0 {{\nentry:"
@@ -46,10 +48,11 @@ class Emitter:
 
     def do(self, instruction: str) -> None:
         self._lines.append(instruction)
+        self.work += self._repeats
 
     def let(self, instruction: str) -> str:
         name = "%" + self._fresh()
-        self._lines.append(f"{name} = {instruction}")
+        self.do(f"{name} = {instruction}")
         return name
 
     def _fresh(self) -> str:
@@ -71,7 +74,11 @@ class Emitter:
         self._begin(head)
         position, counter = len(self._lines), "%" + self._fresh()
         self.do("")
+        outer = self._repeats
+        if isinstance(start, int):
+            self._repeats *= stop - start if isinstance(stop, int) else self.lanes
         body(Integer(counter))
+        self._repeats = outer
         following = self.let(f"add nsw i64 {counter}, 1")
         more = self.let(f"icmp slt i64 {following}, {self.integer(stop)}")
         self._lines[position] = (

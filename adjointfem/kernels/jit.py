@@ -40,6 +40,8 @@ class Kernel:
     entries: list[int]
     """The entries of the element matrix, row by row, that are not structurally zero."""
     scratch_bytes: int
+    work: int
+    """The instructions for one batch, before optimisation."""
 
     @cached_property
     def function(self) -> Any:

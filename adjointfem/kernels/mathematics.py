@@ -1,14 +1,22 @@
 """Mathematical functions on vectors of cells."""
 
 import sys
+from collections.abc import Callable
 
 from adjointfem.errors import UnsupportedError
+from adjointfem.kernels import elementary
 from adjointfem.kernels.emitter import Emitter, Number, Real
 
 # Unlike C's fmin and fmax, these two keep a NaN.
 _INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "min_value": "minimum", "max_value": "maximum"}
-_SAME_NAME = "exp sin cos tan sinh cosh tanh asin acos atan atan2 erf"
-_C_LIBRARY = {name: name for name in _SAME_NAME.split()} | {"ln": "log", "power": "pow"}
+_ELEMENTARY: dict[str, Callable[..., Number]] = {
+    "exp": elementary.exp,
+    "ln": elementary.log,
+    "sin": elementary.sin,
+    "cos": elementary.cos,
+    "power": elementary.power,
+}
+_C_LIBRARY = ("tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "atan2", "erf")
 _BESSEL_PREFIX = "_" if sys.platform == "win32" else ""
 _BESSEL = {"bessel_j": _BESSEL_PREFIX + "jn", "bessel_y": _BESSEL_PREFIX + "yn"}
 _LARGEST_MULTIPLIED_POWER = 64
@@ -22,8 +30,10 @@ def call(code: Emitter, name: str, arguments: list[Number]) -> Number:
             return _simple_power(code, base, exponent)  # type: ignore[arg-type]
     if name in _INTRINSICS:
         return code.intrinsic(_INTRINSICS[name], *arguments)
+    if name in _ELEMENTARY:
+        return _ELEMENTARY[name](code, *arguments)
     if name in _C_LIBRARY:
-        return code.call_per_lane(_C_LIBRARY[name], *arguments)
+        return code.call_per_lane(name, *arguments)
     if name in _BESSEL:
         order, argument = arguments
         assert not isinstance(order, Real)
