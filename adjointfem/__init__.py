@@ -3,12 +3,10 @@
 from math import pi
 
 from ufl import (
-    And,
     Argument,
     CellDiameter,
     CellVolume,
     Circumradius,
-    Dn,
     Dx,
     FacetArea,
     FacetNormal,
@@ -22,8 +20,6 @@ from ufl import (
     MaxFacetEdgeLength,
     MinCellEdgeLength,
     MinFacetEdgeLength,
-    Not,
-    Or,
     PermutationSymbol,
     SpatialCoordinate,
     TestFunction,
@@ -35,8 +31,6 @@ from ufl import (
     bessel_K,
     cell_avg,
     curl,
-    derivative,
-    diff,
     div,
     energy_norm,
     facet_avg,
@@ -112,6 +106,7 @@ from adjointfem.model.builtin_meshes import (
 from adjointfem.model.cloud import VertexOnlyMesh
 from adjointfem.model.conditions import DirichletBC, homogenize
 from adjointfem.model.constant import Constant
+from adjointfem.model.derivative import derivative
 from adjointfem.model.elements import FiniteElement, MixedElement, TensorElement, VectorElement
 from adjointfem.model.function import Cofunction, Function
 from adjointfem.model.interpolation import interpolate
@@ -120,6 +115,10 @@ from adjointfem.model.mesh import Mesh
 from adjointfem.model.norms import errornorm, norm
 from adjointfem.model.nullspace import MixedVectorSpaceBasis, VectorSpaceBasis
 from adjointfem.model.operators import (
+    And,
+    Dn,
+    Not,
+    Or,
     acos,
     action,
     as_matrix,
@@ -142,6 +141,7 @@ from adjointfem.model.operators import (
     dev,
     diag,
     diag_vector,
+    diff,
     dot,
     elem_div,
     elem_mult,
@@ -180,6 +180,7 @@ from adjointfem.model.point_source import PointSource
 from adjointfem.model.problems import LinearVariationalProblem, NonlinearVariationalProblem
 from adjointfem.model.projection import project
 from adjointfem.model.random import PCG64, RandomGenerator
+from adjointfem.model.replaced import name_replacements
 from adjointfem.model.solving import (
     LinearSolver,
     LinearVariationalSolver,
@@ -199,6 +200,13 @@ from adjointfem.optimize import (
     InequalityConstraint,
     maximize,
     minimize,
+)
+from adjointfem.optimize.uncertainty import (
+    GaussianPrior,
+    LaplaceApproximation,
+    MaternPrior,
+    gauss_newton_operator,
+    hessian_operator,
 )
 from adjointfem.tape import (
     Block,
@@ -223,6 +231,9 @@ from adjointfem.tape.checks import check_derivatives, dot_product_test, taylor_t
 from adjointfem.tape.custom import apply_block, differentiable
 from adjointfem.tape.numbers import AdjArray, AdjFloat
 
+CellSize = CellDiameter
+name_replacements()
+
 __all__ = [
     "PCG64",
     "AdaptResult",
@@ -236,6 +247,7 @@ __all__ = [
     "BoxMesh",
     "BranchError",
     "CellDiameter",
+    "CellSize",
     "CellVolume",
     "CheckpointError",
     "CheckpointFile",
@@ -250,8 +262,8 @@ __all__ = [
     "Dn",
     "Dx",
     "EnsembleReducedFunctional",
-    "ErrorEstimate",
     "EqualityConstraint",
+    "ErrorEstimate",
     "FacetArea",
     "FacetNormal",
     "FiniteElement",
@@ -259,6 +271,7 @@ __all__ = [
     "FormError",
     "Function",
     "FunctionSpace",
+    "GaussianPrior",
     "Identity",
     "Index",
     "InequalityConstraint",
@@ -268,10 +281,12 @@ __all__ = [
     "Jacobian",
     "JacobianDeterminant",
     "JacobianInverse",
+    "LaplaceApproximation",
     "LinearBlock",
     "LinearSolver",
     "LinearVariationalProblem",
     "LinearVariationalSolver",
+    "MaternPrior",
     "MaxCellEdgeLength",
     "MaxFacetEdgeLength",
     "Measure",
@@ -382,10 +397,12 @@ __all__ = [
     "estimate_optimum_error",
     "exp",
     "facet_avg",
+    "gauss_newton_operator",
     "ge",
     "get_working_tape",
     "grad",
     "gt",
+    "hessian_operator",
     "hexahedron",
     "homogenize",
     "indices",

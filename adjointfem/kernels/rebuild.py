@@ -17,13 +17,13 @@ from ufl.algorithms.remove_complex_nodes import remove_complex_nodes
 
 from adjointfem.errors import AdjointFEMError, FormError, UnsupportedError
 from adjointfem.kernels.elements import coordinate_element, ufl_element
-from adjointfem.kernels.structure import UNKNOWN, Integral, Structure, terminals
+from adjointfem.kernels.motions import peel_shape_derivatives
+from adjointfem.kernels.structure import UNKNOWN, Integral, Structure
 from adjointfem.kernels.symbolic import (
     Part,
     Rule,
     SymbolicForm,
     Term,
-    require_shape_derivative,
     space_of,
 )
 
@@ -155,7 +155,7 @@ def _integral_parts(
     }
     groups: dict[Integral, list[Term]] = defaultdict(list)
     for integral in structure.integrals:
-        integrand, motions = _peel_shape_derivatives(expressions[integral.root])
+        integrand, motions = peel_shape_derivatives(expressions[integral.root])
         integrand = integral.sign * expand(integrand)
         if isinstance(integrand, classes.Zero):
             continue
@@ -180,21 +180,6 @@ def _integral_parts(
     for (rule, region), terms in by_rule.items():
         regions[rule, tuple(terms)].append(region)
     return tuple(Part(rule, tuple(found), terms) for (rule, terms), found in regions.items())
-
-
-def _peel_shape_derivatives(integrand: Any) -> tuple[Any, tuple[Any, ...]]:
-    motions = []
-    while isinstance(integrand, classes.CoordinateDerivative):
-        integrand, _, (motion,), _ = integrand.ufl_operands
-        if not isinstance(motion, classes.FormArgument):
-            raise UnsupportedError(
-                "The direction of a shape derivative must be a Function or a test function, "
-                f"not {motion}. Interpolate it first."
-            )
-        motions.append(motion)
-    if motions:
-        require_shape_derivative(terminals(integrand))
-    return integrand, tuple(motions[::-1])
 
 
 def _estimate_degree(terms: list[Term], kind: str, mesh: Any) -> int:

@@ -8,6 +8,7 @@ from adjointfem.blocks.dirichlet import BoundaryValues
 from adjointfem.blocks.solve import SolveBlock
 from adjointfem.errors import FormError, InputError, UnsupportedError
 from adjointfem.fem.operator import operator_of
+from adjointfem.kernels.rebuild import components
 from adjointfem.kernels.structure import UNKNOWN
 from adjointfem.linalg import SolverOptions
 from adjointfem.model.assembly import load_sum
@@ -168,7 +169,7 @@ class NonlinearVariationalProblem(Problem):
     def _residual(self) -> Residual:
         F, loads = split_form(self.F)
         reader = self._read(F)
-        if any(is_view_of(operand, self.u) for operand in reader.operands):
+        if any(is_view_of(o, self.u) or is_view_of(self.u, o) for o in reader.operands):
             reader = self._read(with_views_split(F, self.u))
         remedy = "F == 0 needs a linear form in the solution; with a trial function, write a == L."
         self._require_arguments(reader, 1, "The residual", remedy)
@@ -186,13 +187,28 @@ def is_view_of(operand: Any, function: Function) -> bool:
     storage = getattr(operand, "storage", None)
     while isinstance(storage, ViewStorage):
         storage = storage.parent
-        if storage is function.storage:
+        if storage is getattr(function, "storage", None):
             return True
     return False
 
 
 def with_views_split(form: Any, function: Function) -> Any:
-    """The form with ``u.sub(i)`` written as ``split(u)[i]``, which can be solved for."""
+    """The form with ``u.sub(i)`` written as ``split(u)[i]``, which can be solved for.
+
+    If u is itself a field or component of w, then w is written in terms of its parts.
+    """
+
+    def flattened(whole: Any) -> list[Any]:
+        if not is_view_of(function, whole):
+            return components(whole)
+        count = len(whole.space) if whole.space.is_mixed else whole.space.value_size
+        return [entry for index in range(count) for entry in flattened(whole.sub(index))]
+
+    def from_parts(whole: Any) -> Any:
+        entries = flattened(whole)
+        for size in whole.ufl_shape[::-1]:
+            entries = [ufl.as_tensor(entries[n : n + size]) for n in range(0, len(entries), size)]
+        return entries[0]
 
     def piece(space: Any) -> Any:
         if space.matches(function.space):
@@ -202,24 +218,26 @@ def with_views_split(form: Any, function: Function) -> Any:
             return ufl.split(whole)[space.index]
         return whole[ufl.permutation.compute_indices(whole.ufl_shape)[space.index]]
 
-    views = [c for c in form.coefficients() if is_view_of(c, function)]
-    return ufl.replace(form, {view: piece(view.space) for view in views}) if views else form
+    mapping = {c: piece(c.space) for c in form.coefficients() if is_view_of(c, function)}
+    mapping |= {c: from_parts(c) for c in form.coefficients() if is_view_of(function, c)}
+    return ufl.replace(form, mapping) if mapping else form
+
+
+def follows(operand: Any, leader: Any) -> bool:
+    """Whether an operand is computed from ``leader`` afresh at each use."""
+    storage = getattr(operand, "storage", operand)
+    source = storage if isinstance(storage, Derived) else getattr(storage, "source", None)
+    return source is not None and any(
+        inner is leader or inner is getattr(leader, "storage", leader) or follows(inner, leader)
+        for inner in source.operation.operands
+    )
 
 
 def require_no_follower(operands: list[Any], leader: Any, role: str) -> None:
     """Refuse a symbolic interpolant of ``leader``, whose dependence an equation would not see."""
-
-    def follows(operand: Any) -> bool:
-        storage = getattr(operand, "storage", operand)
-        source = storage if isinstance(storage, Derived) else getattr(storage, "source", None)
-        return source is not None and any(
-            inner is leader or inner is getattr(leader, "storage", leader) or follows(inner)
-            for inner in source.operation.operands
-        )
-
     for operand in operands:
-        if operand is not leader and follows(operand):
+        if operand is not leader and follows(operand, leader):
             raise UnsupportedError(
-                f"The equation holds interpolate(...) of {role}, {leader}. Write the expression "
+                f"The form holds interpolate(...) of {role}, {leader}. Write the expression "
                 "itself into the form, or assemble the interpolant first to hold it fixed."
             )

@@ -1,6 +1,7 @@
 """A recorded output as a function of its controls."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -10,9 +11,10 @@ from adjointfem.errors import InputError
 from adjointfem.tape import audit
 from adjointfem.tape.abstract_functional import AbstractReducedFunctional, unwrap_seed
 from adjointfem.tape.arguments import checked_directions, checked_point, frozen, locate
-from adjointfem.tape.block import Batch, Batches, Value
+from adjointfem.tape.block import Batch, Batches, Block, Value
 from adjointfem.tape.control import Control, ControlList
-from adjointfem.tape.graph import ON_CONTROLS, ON_PARAMETERS, VARIED, Source
+from adjointfem.tape.graph import ON_CONTROLS, ON_PARAMETERS, VARIED, Source, Variation
+from adjointfem.tape.history import Entry
 from adjointfem.tape.lookup import note_evaluation, value_at
 from adjointfem.tape.meter import Statistics
 from adjointfem.tape.program import Program
@@ -64,8 +66,8 @@ class ReducedFunctional(AbstractReducedFunctional):
         self.functional, self.output_space = functional, functional.tape_space()
         self.scale = frozen(scale, (), "scale")
         self.eval_cb_post, self.derivative_cb_post = eval_cb_post, derivative_cb_post
-        self._varied = _components(derivative_components, len(self.controls))
-        flags = [ON_CONTROLS | (VARIED if varied else 0) for varied in self._varied]
+        self.varied = _components(derivative_components, len(self.controls))
+        flags = [ON_CONTROLS | (VARIED if varied else 0) for varied in self.varied]
         flags += [ON_PARAMETERS] * len(self.parameters)
         given = [*self.controls, *self.parameters]
         audit.check_distinct([control.part for control in given], self._names())
@@ -135,6 +137,19 @@ class ReducedFunctional(AbstractReducedFunctional):
         """
         self._replay.visit_states(visitor)
 
+    def with_blocks(self, blocks: Mapping[Entry, Block]) -> "ReducedFunctional":
+        """An independent functional at the same point, with other blocks in some entries."""
+        other, replay = copy.copy(self), self._replay
+        history, output, sources = self.tape.history, replay.program.output, replay.program.sources
+        program = Program(history, output, sources, variation=Variation(blocks=blocks))
+        other._replay = Replay(self.tape, program, replay.point, self.statistics)
+        other.eval_cb_post = other.derivative_cb_post = None
+        return other
+
+    def sources_and_values(self) -> tuple[Sequence[Source], list[Value]]:
+        """The controls and then the parameters, as the graph knows them, and their values now."""
+        return self._replay.program.sources, list(self._replay.point)
+
     def _audit(self, program: Program) -> None:
         audit.check_overwrites(program)
         audit.warn_of_conversions(program)
@@ -155,11 +170,11 @@ class ReducedFunctional(AbstractReducedFunctional):
 
     def _source_tangents(self, batches: Batches) -> tuple[Batches, int]:
         checked, rows = checked_directions(self.controls, batches)
-        tangents = [b if varied else None for b, varied in zip(checked, self._varied, strict=True)]
+        tangents = [b if varied else None for b, varied in zip(checked, self.varied, strict=True)]
         return tangents + [None] * len(self.parameters), rows
 
     def _without_fixed(self, batches: Sequence[Batch]) -> list[Batch]:
-        pairs = zip(batches, self._varied, strict=True)
+        pairs = zip(batches, self.varied, strict=True)
         return [batch if varied else np.zeros_like(batch) for batch, varied in pairs]
 
     def _after_derivative(self, row: Sequence[Value]) -> list[Value]:

@@ -55,6 +55,11 @@ class ModelFunctional(AbstractReducedFunctional):
         return self._branch.tape
 
     @property
+    def branch(self) -> ReducedFunctional:
+        """The functional of the current recording."""
+        return self._branch
+
+    @property
     def point(self) -> list[Value]:
         return self._branch.point
 

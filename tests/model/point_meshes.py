@@ -47,25 +47,10 @@ def random_function(space, seed=0, size=1.0):
     return Function(space, values)
 
 
-def assert_taylor(rf, point, direction, step=1e-2):
+def assert_taylor(rf, point, direction):
     """Remainders of orders two and three at a point, and a tangent that agrees with the adjoint."""
-    listed = isinstance(point, list)
-    at, along = (rf.controls.unwrap(given) for given in (point, direction))
-    assert listed or len(at) == 1
-    value = rf.evaluate_values(at)
-
-    def dot(batches):
-        return sum(np.vdot(batch[0], h) for batch, h in zip(batches, along, strict=True))
-
-    rows = [np.asarray(h)[None] for h in along]
-    slope, curvature = dot(rf.adjoint_values(np.ones(1))), dot(rf.hessian_values(rows))
-    np.testing.assert_allclose(rf.tangent_values(rows)[0], slope, rtol=1e-9)
-    steps = step / 2.0 ** np.arange(3)
-    values = [
-        rf.evaluate_values([m + s * h for m, h in zip(at, along, strict=True)]) for s in steps
-    ]
-    first = np.array(values) - value - steps * slope
-    second = first - steps**2 / 2 * curvature
-    assert np.log2(abs(first[1] / first[2])) > 1.9
-    is_quadratic = abs(second[0]) < 1e-13 * abs(value)
-    assert is_quadratic or np.log2(abs(second[1] / second[2])) > 2.85
+    rates = taylor_to_dict(rf, point, direction)
+    assert 1.9 < min(rates["R1"]["Rate"]) < np.inf
+    assert min(rates["R2"]["Rate"]) > 2.85
+    rf(point)
+    assert dot_product_test(rf) < 1e-10

@@ -70,4 +70,4 @@ def test_derivatives_in_the_values_the_points_and_the_mesh(recording):
     pause_annotation()
     shift = random_function(mesh.coordinates.function_space(), size=0.01)
     point = [points.value + 0.01, [0.5, 3.0], Function(shift).assign(shift + mesh.coordinates)]
-    assert_taylor(rf, point, [[[0.1, -0.05], [0.03, 0.1]], [1.0, -1.0], shift], step=2e-3)
+    assert_taylor(rf, point, [[[0.1, -0.05], [0.03, 0.1]], [1.0, -1.0], shift])

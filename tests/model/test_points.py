@@ -103,6 +103,7 @@ def test_bad_input_is_named():
         (FormError, "PointSource", lambda: interpolate(TestFunction(u.function_space()), P)),
         (FormError, "only at its own points", lambda: u.interpolate(Function(P))),
         (FormError, "only at its own points", lambda: Function(P).at(0.1, 0.2)),
+        (UnsupportedError, "another function", lambda: derivative(interpolate(u, P) * dx, u)),
         (UnsupportedError, "no cells", cloud.refine),
     ]:
         with pytest.raises(error, match=message):
@@ -162,7 +163,7 @@ def test_derivatives_in_the_field_the_mesh_and_the_points(kind, family, recordin
         for seed in (1, 2)
     )
     point = [Function(shift).assign(shift + f) for shift, f in zip(point, fields, strict=True)]
-    assert_taylor(rf, point, direction, step=0.05)
+    assert_taylor(rf, point, direction)
 
 
 def test_replay_moves_a_point_through_the_cells(recording):

@@ -96,4 +96,4 @@ def test_derivatives_in_the_field_and_both_meshes(recording):
     pause_annotation()
     shifts = [random_function(f.function_space(), 3, 0.003) for f in fields]
     point = [Function(s).assign(s + f) for s, f in zip(shifts, fields, strict=True)]
-    assert_taylor(rf, point, shifts, step=0.05)
+    assert_taylor(rf, point, shifts)
