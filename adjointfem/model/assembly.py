@@ -27,13 +27,15 @@ def assemble(
     *,
     form_compiler_parameters: dict[str, Any] | None = None,
     zero_bc_nodes: bool = True,
+    diagonal: bool = False,
     mat_type: str | None = None,
+    sub_mat_type: str | None = None,
 ) -> Any:
     """A functional's value, a linear form's Cofunction, or a bilinear form's Matrix.
 
     The value is an ``AdjFloat`` while recording, and a float otherwise. ``bcs`` zero a
     cofunction's constrained entries, or give a matrix identity rows and columns there. The result
-    also goes into ``tensor``.
+    also goes into ``tensor``. With ``diagonal``, it is a matrix's diagonal, which is not taped.
     """
     degree = chosen_degree(form_compiler_parameters)
     if isinstance(expr, Function):
@@ -59,6 +61,10 @@ def assemble(
     if isinstance(result, Cofunction):
         for condition in listed_conditions(bcs, result.space):
             (condition.zero if zero_bc_nodes else condition.apply)(result)
+    if diagonal:
+        if not isinstance(result, Matrix) or not result.test_space.matches(result.trial_space):
+            raise FormError(f"Only a square matrix has a diagonal, and the form gives {result!r}.")
+        result = Cofunction(result.test_space.dual(), Version(result.to_scipy().diagonal()))
     if tensor is None:
         return result
     if type(tensor) is not type(result):

@@ -1,5 +1,6 @@
 """Dirichlet boundary conditions."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,14 @@ class DirichletBC:
         space = self._space = require_space(V, "DirichletBC")
         if space.is_mixed:
             raise InputError(f"A condition is on one field of {space}; choose it with .sub(i).")
+        if (
+            inspect.isfunction(sub_domain)
+            and "on_boundary" in inspect.getfullargspec(sub_domain).args
+        ):
+            raise InputError(
+                "The function that chooses dofs takes only x, with a column for each dof, as in "
+                "`lambda x: x[0] < 1e-12`. For the whole boundary, pass 'on_boundary'."
+            )
         self.sub_domain = sub_domain
         (field,) = space.element
         coordinates = space.mesh().coordinates.storage.readable()
@@ -104,8 +113,13 @@ class DirichletBC:
         return DirichletBC(V or self._space, self._value if g is None else g, where)
 
     @taped
-    def apply(self, r: Any) -> None:
+    def apply(self, r: Any, u: None = None) -> None:
         """Write the values into a Function or Cofunction."""
+        if u is not None:
+            raise InputError(
+                "apply takes one Function or Cofunction. For a system, write "
+                "solve(assemble(a, bcs=bcs), u, assemble(L))."
+            )
         self._put(r, boundary_values([self]).run())
 
     @taped

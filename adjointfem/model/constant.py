@@ -116,7 +116,10 @@ class Constant(Taped, Parameter, Counted):
         return format(self.version.value, specification)
 
     def __eq__(self, other: object) -> bool:
-        return self is other
+        return NotImplemented if isinstance(other, numbers.TapedNumber) else self is other
+
+    def __ne__(self, other: object) -> bool:
+        return NotImplemented if isinstance(other, numbers.TapedNumber) else self is not other
 
     def __hash__(self) -> int:
         return hash(("Constant", self.count()))
@@ -164,5 +167,13 @@ def as_expression(value: Any) -> Any:
     hint = " Write it in terms of x = SpatialCoordinate(mesh)." if callable(value) else ""
     raise FormError(f"Expected a number or a UFL expression, not {value!r}.{hint}")
 
+
+def _taking_taped_numbers(compare: Any) -> Any:
+    return lambda left, right: compare(left, with_constants(right))
+
+
+# UFL's comparisons raise for an operand that they do not know, and never let it take its turn.
+for _name in ("__lt__", "__le__", "__gt__", "__ge__"):
+    setattr(Expr, _name, _taking_taped_numbers(getattr(Expr, _name)))
 
 numbers.register_symbolic((Expr, ufl.BaseForm, ufl.Measure, ufl.measure.MeasureSum), with_constants)

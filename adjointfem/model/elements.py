@@ -1,11 +1,12 @@
 """Elements as users describe them, before they are on a mesh."""
 
 from dataclasses import dataclass
+from functools import cache
 from numbers import Integral
 from typing import Any
 
 from adjointfem.errors import InputError, UnsupportedError
-from adjointfem.kernels.elements import Element, Field
+from adjointfem.kernels.elements import Element, Field, ufl_element
 from adjointfem.mesh.reference import SIMPLICES
 
 MAX_DEGREE = 15
@@ -100,7 +101,7 @@ class TensorElement:
             )
         if shape is not None and not all(isinstance(n, Integral) and n > 0 for n in shape):
             raise InputError(f"The sizes of a vector or tensor must be positive, not {shape!r}.")
-        is_element = isinstance(family, FiniteElement)
+        is_element = isinstance(family, FiniteElement) or hasattr(family, "fields")
         self.component = family if is_element else FiniteElement(family, cell, degree, variant)
         self.shape = shape
 
@@ -111,8 +112,8 @@ class TensorElement:
         return MixedElement([self, other])
 
     def on(self, cell: str, dimension: int) -> Element:
-        (field,) = self.component.on(cell, dimension)
-        if not field.is_nodal:
+        field, *others = fields_of(self.component, cell, dimension)
+        if others or field.shape or not field.is_nodal:
             raise UnsupportedError(
                 f"{field.family} elements are vectors already; use FunctionSpace for them."
             )
@@ -169,3 +170,26 @@ def fields_of(element: Any, cell: str, dimension: int) -> Element:
             f"The element is for {element.fields[0].cell} cells, but the mesh has {cell} cells."
         )
     return element.fields  # type: ignore[no-any-return]
+
+
+class _Described:
+    """Firedrake's questions to an element. In Basix, ``degree`` is no method."""
+
+    fields: Element
+
+    def degree(self) -> int:
+        return max(field.degree for field in self.fields)
+
+    def family(self) -> str:
+        if len(self.fields) > 1:
+            return "Mixed"
+        return max(_NAMES[self.fields[0].family], key=len)
+
+
+@cache
+def described_element(element: Element) -> Any:
+    """The UFL element that a space shows to users."""
+    plain = ufl_element(element)
+    result: Any = object.__new__(type(type(plain).__name__, (_Described, type(plain)), {}))
+    vars(result).update(vars(plain))
+    return result

@@ -4,11 +4,12 @@ from typing import Any, Self
 
 import ufl
 
-from adjointfem.errors import InputError
+from adjointfem.errors import InputError, UnsupportedError
+from adjointfem.model.constant import with_constants
 from adjointfem.model.field import DiscreteField
 from adjointfem.model.operation import taped
 from adjointfem.model.space import DualSpace, FunctionSpace, require_space
-from adjointfem.tape.recording import note_conversion
+from adjointfem.tape.recording import note_conversion, stop_annotating
 
 
 class Function(DiscreteField, ufl.Coefficient):
@@ -98,6 +99,10 @@ class Function(DiscreteField, ufl.Coefficient):
         note_conversion(self.tape_version(), "float()")
         return float(self.storage.readable()[0])
 
+    def __format__(self, specification: str) -> str:
+        with stop_annotating():
+            return format(float(self), specification) if specification else str(self)
+
     def evaluate(self, x: Any, mapping: Any, component: Any, index_values: Any) -> float:
         """UFL calls this for ``float(expression)``."""
         return float(self)
@@ -138,6 +143,35 @@ class Cofunction(DiscreteField, ufl.Cofunction):
         from adjointfem.model.projection import lift
 
         return lift(self, riesz_map, bcs)
+
+    @taped
+    def interpolate(self, expression: Any) -> Self:
+        """The transpose of point evaluation: take the loads of a cofunction on a VertexOnlyMesh."""
+        from adjointfem.model.cloud import Cloud
+        from adjointfem.model.point_source import PointSource
+
+        if not isinstance(expression, Cofunction) or not isinstance(expression.space.mesh(), Cloud):
+            raise UnsupportedError(
+                f"A Cofunction interpolates only a Cofunction on a VertexOnlyMesh, not "
+                f"{expression!r}. Use assemble, or interpolate its .riesz_representation()."
+            )
+        points = expression.space.mesh()
+        return self.assign(PointSource(self.space.collapse(), points, expression.as_array()))
+
+    def __mul__(self, other: Any) -> Any:
+        """Scaled by a number, or acting on a function of its space."""
+        other = with_constants(other)
+        is_argument = isinstance(other, Function) and other.space.matches(self.space)
+        scaled = NotImplemented if is_argument else self.__rmul__(other)
+        return ufl.Cofunction.__mul__(self, other) if scaled is NotImplemented else scaled
+
+    def __truediv__(self, other: Any) -> Any:
+        if isinstance(other, Cofunction):
+            raise InputError(
+                "Cofunctions cannot be divided by each other. For a lumped mass, write "
+                "u.assign(b.as_array() / mass.as_array())."
+            )
+        return self.__rmul__(1 / with_constants(other))
 
     def equals(self, other: Any) -> bool:
         return self is other

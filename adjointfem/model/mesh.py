@@ -4,6 +4,7 @@ import os
 import weakref
 from collections.abc import Callable, Hashable
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,9 @@ class Mesh(ufl.Mesh):
     second file with the facets' tags.
     """
 
+    comm = SimpleNamespace(rank=0, size=1)
+    """Each process holds its meshes whole."""
+
     def __init__(
         self,
         meshfile: Any,
@@ -38,6 +42,7 @@ class Mesh(ufl.Mesh):
         dim: int | None = None,
         reorder: bool | None = None,
         comm: Any = None,
+        distribution_parameters: Any = None,
     ) -> None:
         if isinstance(meshfile, meshing.MeshData):
             data = meshfile

@@ -12,7 +12,13 @@ from adjointfem.errors import InputError
 from adjointfem.fem.space import field_offsets
 from adjointfem.kernels.elements import Element, ufl_element
 from adjointfem.model.display import space_table
-from adjointfem.model.elements import FiniteElement, TensorElement, VectorElement, fields_of
+from adjointfem.model.elements import (
+    FiniteElement,
+    TensorElement,
+    VectorElement,
+    described_element,
+    fields_of,
+)
 
 if TYPE_CHECKING:
     from adjointfem.model.mesh import Mesh
@@ -45,7 +51,7 @@ class FunctionSpace(ufl.FunctionSpace):
         mesh.require_element(self.element)
         self.offsets = field_offsets(self.domain, self.element)
         self.name = name
-        super().__init__(mesh, ufl_element(self.element))
+        super().__init__(mesh, described_element(self.element))
 
     def mesh(self) -> "Mesh":
         return self.ufl_domain()  # type: ignore[no-any-return]

@@ -125,6 +125,7 @@ class ThetaMethod:
             raise FormError(f"F must be a linear form with a test function in {space}.")
         if not isinstance(mass, ufl.Form) or mass.arguments() != (test, trial):
             raise FormError(f"mass must be a bilinear form on {space}, not {mass}.")
+        mass = with_views_split(mass, u)
         tested, evolving = _components_in(mass, u)
         old = self._old
         before = {u: _choose(evolving, old, u)}

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -30,6 +31,11 @@ class AbstractReducedFunctional(ABC):
     controls: ControlList
     output_space: ValueSpace
 
+    @cached_property
+    def varied(self) -> list[bool]:
+        """For each control, whether derivatives are taken with respect to it."""
+        return [True] * len(self.controls)
+
     @property
     @abstractmethod
     def point(self) -> list[Value]:
@@ -55,11 +61,18 @@ class AbstractReducedFunctional(ABC):
         """The value at a new point. It moves this functional, and none of the user's objects."""
         return self.output_space.primal(self.evaluate_values(self.controls.unwrap(values)))
 
-    def derivative(self, adj_input: Any = 1.0, apply_riesz: bool = False) -> Any:
+    def derivative(
+        self, adj_input: Any = 1.0, apply_riesz: bool = False, *, options: None = None
+    ) -> Any:
         """The derivative (a dual) at the current point, or the gradient with ``apply_riesz``.
 
         For an output that is no scalar, it is the transposed Jacobian's action on ``adj_input``.
         """
+        if options is not None:
+            raise InputError(
+                f"derivative takes no options, but got {options!r}. Choose the inner product with "
+                "Control(m, riesz_map=...), and ask for the gradient with apply_riesz=True."
+            )
         return self.derivative_batch([adj_input], apply_riesz=apply_riesz)[0]
 
     def tlm(self, m_dot: Any) -> Any:

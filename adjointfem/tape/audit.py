@@ -59,15 +59,18 @@ def check_dependence(program: Program, names: Sequence[str]) -> None:
 
 def unrecorded_error(entries: int) -> TapeError:
     """The error for an output that no entry made."""
+    unnamed = (
+        "A tape without a name ends with its block: write 'with Tape() as tape:', not "
+        "'with Tape():', to build the functional afterwards."
+    )
     if not entries:
         return TapeError(
             "The tape is empty: recording was never started, or the tape was cleared or is gone. "
-            "Call continue_annotation() before the model runs, or run it in 'with Tape() as tape:' "
-            "and keep that tape until the functional is built."
+            f"Call continue_annotation() before the model runs. {unnamed}"
         )
     return TapeError(
         "The functional depends on no control, because this tape did not record it. It was "
-        "computed while recording was paused, on another tape, or before clear_tape()."
+        f"computed while recording was paused, on another tape, or before clear_tape(). {unnamed}"
     )
 
 

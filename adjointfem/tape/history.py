@@ -4,6 +4,7 @@ import os
 import sys
 from bisect import bisect_right
 from collections.abc import Hashable, Sequence
+from importlib.util import find_spec
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,13 +21,17 @@ Site: TypeAlias = tuple[str, int]
 SMALL_VALUE = 9
 """Values with at most this many entries take less room than their entry, and are always kept."""
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARIES = tuple(
+    os.path.dirname(spec.origin) + os.sep
+    for spec in map(find_spec, ("adjointfem", "numpy", "scipy", "ufl"))
+    if spec and spec.origin
+)
 
 
 def user_site() -> Site:
-    """The innermost line on the call stack that lies outside this package."""
+    """The innermost line on the call stack that lies outside this package and those it calls."""
     frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_LIBRARIES):
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
 

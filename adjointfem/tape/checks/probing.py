@@ -9,7 +9,6 @@ import numpy as np
 from adjointfem.errors import AdjointFEMError, InputError
 from adjointfem.tape.abstract_functional import AbstractReducedFunctional
 from adjointfem.tape.block import Batch, Batches, Value
-from adjointfem.tape.functional import ReducedFunctional
 from adjointfem.tape.recording import stop_annotating
 
 OUTSIDE_DOMAIN = (AdjointFEMError, ArithmeticError, ValueError)
@@ -37,8 +36,7 @@ class Probe:
         self._random = np.random.default_rng(seed)
         shape = np.shape(self.output)
         self.weights = self._draw(shape) if np.size(self.output) > 1 else np.ones(shape)[()]
-        is_recorded = isinstance(function, ReducedFunctional)
-        self.varied: list[bool] = function._varied if is_recorded else [True] * len(point)  # type: ignore[attr-defined]
+        self.varied: list[bool] = getattr(function, "varied", [True] * len(point))
 
     def direction(self, only: int | None = None) -> list[Value]:
         """Each entry in proportion to its value, and positive, which keeps a lower bound."""

@@ -23,7 +23,9 @@ def register_symbolic(types: Any, convert: Callable[[Any], Any]) -> None:
 def _binary(ufunc: np.ufunc, apply: Callable[[Any, Any], Any], *, reflected: bool = False) -> Any:
     def method(self: "TapedNumber", other: Any) -> Any:
         if not isinstance(other, (float, int)) and type(other) is not type(self):
-            for types, convert in _symbolic:
+            # Between symbols, == would ask whether they are the same object.
+            by_value = apply in (operator.eq, operator.ne) and is_numeric(other)
+            for types, convert in () if by_value else _symbolic:
                 if isinstance(other, types):
                     return apply(other, convert(self)) if reflected else apply(convert(self), other)
             if is_sparse(other):
