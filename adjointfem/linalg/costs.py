@@ -13,6 +13,7 @@ BANDED_WORK_LIMIT = 1e6  # unknowns * width**2
 LARGEST_DIAGONAL_BLOCK = 256
 
 # Sparse factorisation.
+ANALYSIS_PER_ENTRY = 100  # of the matrix, once for a pattern
 FACTOR_CALL = 60_000
 FACTOR_PER_UNKNOWN = 250
 FACTOR_PER_ENTRY = 11.0
@@ -21,7 +22,10 @@ SOLVE_CALL = 25_000
 SOLVE_PER_UNKNOWN = 20
 SOLVE_PER_ENTRY = 0.45  # for each triangle
 BATCH_SHARE = 0.3  # of a single solve, for each right-hand side after the first
-LARGEST_ORDERING_RACE = 100_000
+LARGEST_ORDERING_RACE = 100_000  # Above it, one field in the plane takes minimum degree at once.
+DISSECTION_PER_ENTRY = 250
+DISSECTION_PER_UNKNOWN = 3000
+DISSECTION_SHARE = 0.1  # of its cost, which the arithmetic of refactorising must have reached
 LARGEST_FACTOR_BYTES = 64e9
 
 # Iterations.
@@ -40,12 +44,12 @@ SMALLEST_BATCH = 3
 # Policy.
 ALWAYS_FACTORIZE = 3e5  # Up to this cost, every matrix is factorised.
 ALWAYS_FACTORIZE_LINEAR = 5e6  # The same where there is no Newton iteration.
-MODEST_FACTORIZATION = 1.5e8  # Up to this cost, a family's first matrix is.
+MODEST_FACTORIZATION = 2e8  # Up to this cost, a family's first matrix is.
 FIRST_EXPECTED_SOLVES = 6  # with one matrix
 FIRST_HORIZON = 20  # solves that share the cost of a first preconditioner
 CHEAP_RENT = 2.0  # An iteration within this factor of a triangular solve is never replaced.
 COMPILER_TOLL = 3e7  # Factorisations must have cost this much before Numba is loaded.
-LARGEST_FACTOR_SHARE = 0.4  # of the memory budget, while an iteration works
+LARGEST_FACTOR_SHARE = 0.7  # of the memory budget, while an iteration works
 # An iteration is stopped at a multiple of its expected cost: the larger if factors are dear.
 ALLOWANCE, LARGEST_ALLOWANCE = 4.0, 15.0
 OVERSIZE_PENALTY = 5.0  # on the cost of factors above that share
@@ -99,6 +103,12 @@ def direct(size: int, fill: float, flops: float, symmetric: bool) -> Direct:
     )
 
 
+def dissection_pays(size: int, entries: int, flops: float) -> bool:
+    """Whether, after these flops of refactorisation, a better ordering is worth looking for."""
+    dissection = DISSECTION_PER_ENTRY * entries + DISSECTION_PER_UNKNOWN * size
+    return FACTOR_PER_FLOP * flops >= DISSECTION_SHARE * dissection
+
+
 def guess_direct(size: int, entries: int, dimension: int) -> Direct:
     """The costs before any analysis, from nested dissection of a square or a cube."""
     if dimension == 3:
@@ -109,7 +119,8 @@ def guess_direct(size: int, entries: int, dimension: int) -> Direct:
         coupling = (entries / size / 7) ** (1 / 2)
         fill = 2.2 * size * log2(size + 1) * coupling
         flops = 28 * size**1.5 * coupling
-    return direct(size, max(fill, entries / 2), flops, True)
+    cost = direct(size, max(fill, entries / 2), flops, True)
+    return cost._replace(factor=cost.factor + ANALYSIS_PER_ENTRY * entries)
 
 
 def block_product(size: int, blocks: float, block_size: int) -> float:

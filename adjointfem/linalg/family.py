@@ -94,7 +94,9 @@ class SystemFamily:
 
 
 def _checked_pattern(indptr: np.ndarray, indices: np.ndarray, layout: Layout) -> Pattern:
-    pattern = Pattern(*(np.ascontiguousarray(a, np.int32) for a in (indptr, indices)), layout)
+    pattern = Pattern(
+        np.ascontiguousarray(indptr, np.int32), np.ascontiguousarray(indices, np.int32), layout
+    )
     edges = [0, *(field.stop for field in layout.fields)]
     if edges != [*(field.start for field in layout.fields), pattern.size] or not pattern.size:
         raise InputError(f"The fields {layout.fields} do not tile {pattern.size} unknowns.")

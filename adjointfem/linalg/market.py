@@ -62,14 +62,13 @@ class Market:
                 self._compiled = [Compiled(matrix, multigrid, build) for multigrid in kinds]
             rentals += self._compiled
         horizon = max(self._requests, costs.FIRST_HORIZON) * 12 / digits(tolerance)
-        offers = [
-            (
-                rental,
-                rental.price(matrix, columns, transpose, tolerance),
-                0.0 if rental.kept else rental.setup / horizon,
-            )
-            for rental in rentals
-        ]
+        # What is hard for one method will be hard for the other.
+        hardness = max((rental.hardness for rental in self._compiled), default=1.0)
+        offers = []
+        for rental in rentals:
+            price = rental.price(matrix, columns, transpose, tolerance)
+            untried = rental, price * hardness, rental.setup / horizon
+            offers.append((rental, price, 0.0) if rental.kept else untried)
         best = min(offers, key=lambda offer: offer[1] + offer[2])
         return best if best[1] < inf else (None, inf, 0.0)
 

@@ -67,7 +67,7 @@ def _solve(
 ) -> np.ndarray:
     if start.size <= (options.newton_atol or 0.0):
         return first.project(start.u)
-    reports = []
+    reports: list[str] = []
     rounds: list[tuple[str, Search, float]] = [
         ("full steps", full_step, _PATIENCE),
         ("a line search on the error", error_search, inf),
@@ -113,6 +113,8 @@ def _iterate(
             raise ConvergenceError(
                 f"it reached the limit of {jacobians - 1} iterations (snes_max_it)."
             )
+        if forcing and options.linear_rtol:
+            forcing = min(forcing, options.linear_rtol)
         step = system.solve(point.r[None], tolerance=forcing)[0]
         trial = evaluate(residual, point.u - step)
         progress.measure(system, point, step, trial, fresh)
@@ -120,7 +122,10 @@ def _iterate(
         if progress.converged(system, step, trial):
             return system.project(trial.u)
         if not progress.nearly_converged and not progress.reduction < 0.5:
-            if is_round_off(residual, system, step, trial):
+            # To the old Jacobian, a kink that the step has crossed looks like noise too.
+            if is_round_off(residual, system, step, trial) and is_round_off(
+                residual, jacobian(trial.u), step, trial
+            ):
                 return system.project(trial.u)
             # An old Jacobian gets no second chance.
             trial = search(residual, system, point, step, trial) if fresh else point

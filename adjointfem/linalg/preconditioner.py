@@ -47,7 +47,7 @@ class Preconditioner:
         self._smooth = smooth, matrix.energy(smooth)
 
     def _scaling_for(self, matrix: Matrix) -> Scaling:
-        """A matrix's own scaling cancels a smooth change of a coefficient, but spoils a rough one."""
+        """Its own scaling cancels a smooth change of a coefficient, but worsens a rough one."""
         if self._smooth is None or matrix.scaling is self.scaling:
             return self.scaling
         smooth, energy = self._smooth

@@ -38,6 +38,11 @@ class Rental:
         """A checked solution, or None if the meter ran out."""
         raise NotImplementedError
 
+    @property
+    def hardness(self) -> float:
+        """How much worse than guessed it has turned out to be, where it works at all."""
+        return max(self.rate / self._guess, 1.0) if self.kept else 1.0
+
     def forgive(self) -> None:
         """Matrices change, so a method that did badly gets another try, ever more rarely."""
         self.rate = min(self.rate, max(self._guess, self.rate * 0.8 ** (0.5**self._failures)))

@@ -29,6 +29,7 @@ class _Analysis(NamedTuple):
     symbolic: Any
     positions: np.ndarray  # of the values that rslab reads, in its order
     cost: costs.Direct
+    flops: float
 
 
 class Supernodal:
@@ -41,6 +42,7 @@ class Supernodal:
     def __init__(self, pattern: Pattern) -> None:
         self._pattern = pattern
         self._analyses: dict[tuple[bool, bool], _Analysis] = {}
+        self._flops_so_far: float | None = 0.0  # None once nested dissection has been tried.
         self.careful = False
         self.cost = costs.guess_direct(pattern.size, pattern.entries, pattern.layout.dimension)
 
@@ -48,11 +50,8 @@ class Supernodal:
         """Factorise the scaled values, on the analysis of an earlier matrix if there is one."""
         symmetric = is_symmetric(self._pattern, scaled)
         triangular = symmetric and not self.careful
-        key = triangular, self.careful
         try:
-            if key not in self._analyses:
-                self._analyses[key] = self._analyse(scaled, triangular)
-            symbolic, positions, self.cost = self._analyses[key]
+            symbolic, positions, self.cost, _ = self._analysis(scaled, triangular)
             self._check_size()
             factor = symbolic.factor(scaled.take(positions))
         except RuntimeError as error:
@@ -67,8 +66,11 @@ class Supernodal:
 
         factors = Factors("LDL^T" if triangular else "LU", solve, scaling, factor.heap_bytes)
         factors.symmetric = symmetric
+        report = factor.diagnostics()
+        if report["decisions"]["ordering_used"] == "MetisND":
+            self._flops_so_far = None
         if triangular:
-            numeric = factor.diagnostics()["numeric"]
+            numeric = report["numeric"]
             factors.regular = numeric["min_pivot"] > 1e-5 and not numeric["two_by_two"]
         return factors
 
@@ -86,7 +88,24 @@ class Supernodal:
                 f"{costs.LARGEST_FACTOR_BYTES / 1e9:.0f} GB. Use a coarser mesh."
             )
 
-    def _analyse(self, scaled: np.ndarray, triangular: bool) -> _Analysis:
+    def _analysis(self, scaled: np.ndarray, triangular: bool) -> _Analysis:
+        """A quick ordering at first, and nested dissection once refactorising has earned it."""
+        pattern, key = self._pattern, (triangular, self.careful)
+        analysis = self._analyses.get(key)
+        if analysis is None:
+            plane = pattern.layout.dimension < 3 and len(pattern.layout.fields) == 1
+            large = plane and pattern.size > costs.LARGEST_ORDERING_RACE
+            analysis = self._analyse(scaled, triangular, "amd" if large else "auto")
+        elif self._flops_so_far is not None:
+            self._flops_so_far += analysis.flops
+            if costs.dissection_pays(pattern.size, pattern.entries, self._flops_so_far):
+                self._flops_so_far = None
+                dissected = self._analyse(scaled, triangular, "metis")
+                analysis = min(analysis, dissected, key=lambda each: each.cost.factor)
+        self._analyses[key] = analysis
+        return analysis
+
+    def _analyse(self, scaled: np.ndarray, triangular: bool, ordering: str) -> _Analysis:
         pattern = self._pattern
         matrix = pattern.csr(np.arange(pattern.entries, dtype=np.int32))
         if triangular:  # The upper triangle by rows is the lower one by columns.
@@ -95,14 +114,8 @@ class Supernodal:
         else:
             matrix = matrix.tocsc()
         positions, matrix.data = matrix.data, scaled.take(matrix.data)
-        # On a large plane problem in one field, nested dissection takes longer than it saves.
-        plane = pattern.layout.dimension < 3 and len(pattern.layout.fields) == 1
-        symbolic = _rslab().analyze(
-            matrix,
-            "ldlt" if triangular else "lu",
-            ordering="amd" if plane and pattern.size > costs.LARGEST_ORDERING_RACE else "auto",
-            delayed_pivots=self.careful,
-        )
+        path = "ldlt" if triangular else "lu"
+        symbolic = _rslab().analyze(matrix, path, ordering=ordering, delayed_pivots=self.careful)
         flops = symbolic.estimate_memory()["factor_flops"] * (1 if triangular else 2)
         cost = costs.direct(pattern.size, symbolic.factor_nnz, flops, triangular)
-        return _Analysis(symbolic, positions, cost)
+        return _Analysis(symbolic, positions, cost, flops)

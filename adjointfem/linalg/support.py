@@ -20,38 +20,46 @@ class Support:
 
     def __init__(self, full: Pattern, data: np.ndarray, earlier: "Support | None") -> None:
         self._full = self.pattern = full
-        self._kept: np.ndarray | None = None
+        self._keep: np.ndarray | None = None
         self._revisions: int = 0 if earlier is None else earlier._revisions + 1
         if full.entries < _SMALLEST_PATTERN or self._revisions > _MOST_REVISIONS:
             return
-        keep = self._matters(data, _NEGLIGIBLE)
-        if earlier is not None:
-            keep[earlier._kept] = True
+        keep = _exceeds(data, _NEGLIGIBLE * self._free_diagonal(data).max(initial=0.0))
         keep[full.diagonal] = True
+        if earlier is not None and earlier._keep is not None:
+            keep |= earlier._keep
+        keep[self._missing(data, keep, _NEGLIGIBLE)] = True
         if keep.mean() < 1 - _LEAST_SAVING:
             if full.mirror is not None:
                 keep |= keep[full.mirror]
             self.pattern = full.restricted(keep)
-            self._kept = np.flatnonzero(keep)
-            self._dropped = np.flatnonzero(~keep)
+            self._keep, self._positions = keep, np.flatnonzero(keep)
 
     def restrict(self, data: np.ndarray) -> np.ndarray | None:
         """The values on the support; None if some value outside it matters."""
-        if self._kept is None:
+        if self._keep is None:
             return data
-        outside = data.take(self._dropped)
-        if outside.any() and self._matters(data, _STILL_NEGLIGIBLE).take(self._dropped).any():
-            return None
-        return data.take(self._kept)
+        missing = self._missing(data, self._keep, _STILL_NEGLIGIBLE)
+        return None if len(missing) else data.take(self._positions)
 
-    def _matters(self, data: np.ndarray, share: float) -> np.ndarray:
+    def _free_diagonal(self, data: np.ndarray) -> np.ndarray:
+        return np.abs(data.take(self._full.diagonal))[self._full.layout.free]
+
+    def _missing(self, data: np.ndarray, keep: np.ndarray, share: float) -> np.ndarray:
+        """The positions outside ``keep`` whose values matter.
+
+        Between fields the units differ, so there only an exact zero is negligible.
+        """
         full = self._full
-        bounds = share * np.abs(data.take(full.diagonal))
-        bounds = np.minimum(bounds.repeat(full.row_lengths), bounds.take(full.indices))
-        if len(full.layout.fields) > 1:  # Between fields, the units differ.
-            for field in full.layout.fields:
-                part = slice(full.indptr[field.start], full.indptr[field.stop])
-                bounds[part] *= (full.indices[part] >= field.start) & (
-                    full.indices[part] < field.stop
-                )
-        return ~(np.abs(data) <= bounds)
+        stops = [field.stop for field in full.layout.fields]
+        smallest = self._free_diagonal(data).min(initial=np.inf) if len(stops) == 1 else 0.0
+        suspects = np.flatnonzero(_exceeds(data, share * smallest) & ~keep)
+        ends = np.searchsorted(full.indptr, suspects, "right") - 1, full.indices[suspects]
+        bounds = share * np.minimum(*(np.abs(data[full.diagonal[end]]) for end in ends))
+        bounds[np.not_equal(*(np.searchsorted(stops, end, "right") for end in ends))] = 0.0
+        return suspects[_exceeds(data[suspects], bounds)]
+
+
+def _exceeds(values: np.ndarray, bound: float | np.ndarray) -> np.ndarray:
+    """|values| > bound, or NaN, without a temporary array of floats."""
+    return ~((values <= bound) & (values >= -bound))

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from linalg.problems import diffusion, elasticity, error, grid, poisson, problem, q1, stokes
+from linalg.problems import diffusion, elasticity, error, grid, kron, poisson, problem, q1, stokes
 
+import adjointfem as fe
 from adjointfem.errors import ConvergenceError, InputError, SingularSystemError
 from adjointfem.linalg import Field, Layout, SystemFamily, Usage, accounting
 
@@ -25,7 +26,18 @@ def upwind():
     return problem(sp.kronsum(line, line), 2)
 
 
+def mixed_poisson():
+    step = sp.diags_array([-1.0, 1.0], offsets=(0, 1), shape=(40, 41))
+    mass = sp.eye_array(41)
+    same = sp.eye_array(40)
+    divergence = sp.hstack([kron(step, same), kron(same, step)])
+    masses = sp.block_diag([kron(mass, same), kron(same, mass)])
+    matrix = sp.block_array([[masses, divergence.T], [divergence, None]])
+    return problem(matrix, 2, fields=(Field(0, 3280), Field(3280, 4880)))
+
+
 CASES = {
+    "mixed poisson": (mixed_poisson, "LDL^T"),
     "one unknown": (lambda: problem(sp.csr_array([[-3.0]]), 1), "block inverse"),
     "interval": (lambda: poisson(200, 1, wind=30.0), "banded LU"),
     "periodic": (periodic, "banded LU"),
@@ -56,6 +68,22 @@ def test_one_factorization_serves_every_solve(name, caplog):
             assert error(solution, case.reference(loads, transpose)) < 1e-10
     assert usage == Usage(factorizations=1, linear_solves=6, iterations=0)
     assert caplog.messages[0].startswith(method + " of")
+
+
+def test_a_saddle_point_that_needs_delayed_pivots(caplog):
+    caplog.set_level("DEBUG", "adjointfem.linear")
+    mesh = fe.UnitSquareMesh(40, 40)
+    space = fe.FunctionSpace(mesh, "RT", 1) * fe.FunctionSpace(mesh, "DG", 0)
+    (flux, u), (tau, v) = fe.TrialFunctions(space), fe.TestFunctions(space)
+    a = (fe.inner(flux, tau) + fe.div(tau) * u + fe.div(flux) * v) * fe.dx
+    solution = fe.Function(space)
+    with accounting(Usage()) as usage:
+        fe.solve(
+            a == fe.SpatialCoordinate(mesh)[0] * fe.dot(tau, fe.FacetNormal(mesh)) * fe.ds, solution
+        )
+    assert fe.norm(fe.split(solution)[0] - fe.as_vector([1, 0])) < 1e-11
+    assert usage.factorizations == 1
+    assert caplog.messages[0].startswith("LU of")
 
 
 @pytest.mark.parametrize("cells", [2, 12])

@@ -26,14 +26,14 @@ def test_a_modest_problem_factorizes_once():
 
 
 def test_a_large_cube_uses_one_hierarchy_for_nearby_matrices():
-    first, second = (poisson(40, 3, conductivity=1 + c * grid(40, 3)[:, 1]) for c in (1.0, 1.3))
+    first, second = (poisson(40, 3, conductivity=1 + c * grid(40, 3)[:, 1]) for c in (0.0, 2.0))
     family = first.family()
     usage = work(first, family, solves=3)
     assert usage.factorizations == 1
     assert 0 < usage.iterations < 70
     usage = work(second, family)
     assert usage.factorizations == 0
-    assert usage.iterations < 22
+    assert usage.iterations < 18
 
 
 def test_a_large_mass_matrix_is_not_factorized():

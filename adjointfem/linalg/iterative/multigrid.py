@@ -16,7 +16,7 @@ from adjointfem.linalg.vectors import norm
 _COARSEST = 300
 _LARGEST_DENSE = 1500
 # Couplings weaker than this, beside the diagonal, do not join nodes into an aggregate.
-_STRENGTH = 0.02
+_STRENGTH = 0.05
 
 
 class _Level(NamedTuple):
@@ -38,7 +38,7 @@ class Multigrid:
         finest = matrix.blocks.size
         self.products = costs.MULTIGRID_VECTOR_WORK
         while matrix.size > _COARSEST:
-            level, coarse, modes = _coarsen(matrix, modes, _STRENGTH / 2 ** len(self._levels))
+            level, coarse, modes = _coarsen(matrix, modes, len(self._levels))
             work = 2 * (matrix.blocks.size + level.prolongation.blocks.size) / finest
             self.products += work * (2 if self._levels else 1)
             self._levels.append(level)
@@ -78,11 +78,14 @@ class Multigrid:
 
 
 def _coarsen(
-    matrix: BlockMatrix, modes: np.ndarray, strength: float
+    matrix: BlockMatrix, modes: np.ndarray, depth: int
 ) -> tuple[_Level, BlockMatrix, np.ndarray]:
-    smoother = Splitting(matrix, eliminate=False)
+    # A level that is cycled twice needs its true residual, or a high contrast makes it diverge.
+    smoother = Splitting(matrix, eliminate=False, dtype=np.float64 if depth else np.float32)
     fine = matrix.to_scipy()
-    aggregates, _ = standard_aggregation(symmetric_strength_of_connection(fine, strength))
+    aggregates, _ = standard_aggregation(
+        symmetric_strength_of_connection(fine, _STRENGTH / 2**depth)
+    )
     tentative, modes = fit_candidates(aggregates, modes)
     if tentative.blocksize == (1, 1):
         tentative = tentative.tocsr()

@@ -9,9 +9,11 @@ from adjointfem.linalg.iterative.blocked import BlockMatrix
 
 
 class Splitting:
-    """D^-1, -D^-1 L and -D^-1 U in single precision, of a matrix or of its ILU(0) factors."""
+    """D^-1, -D^-1 L and -D^-1 U, of a matrix or of its ILU(0) factors."""
 
-    def __init__(self, matrix: BlockMatrix, *, eliminate: bool, shift: float = 0.0) -> None:
+    def __init__(
+        self, matrix: BlockMatrix, *, eliminate: bool, shift: float = 0.0, dtype: type = np.float32
+    ) -> None:
         indptr, indices, blocks = matrix.indptr, matrix.indices, matrix.blocks.copy()
         count, size = len(indptr) - 1, blocks.shape[1]
         nodes = np.arange(count + 1, dtype=np.int32)
@@ -22,7 +24,7 @@ class Splitting:
         scratch = np.zeros(count, np.uint32), np.empty(size)
         if not loops.splitting_loop(size)(indptr, indices, diagonal, blocks, eliminate, *scratch):
             raise ZeroPivotError
-        blocks = blocks.astype(np.float32)
+        blocks = blocks.astype(dtype, copy=False)
 
         def triangle(mask: np.ndarray, lengths: np.ndarray) -> BlockMatrix:
             positions = np.flatnonzero(mask)
