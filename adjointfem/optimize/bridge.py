@@ -17,6 +17,7 @@ from adjointfem.optimize.variables import Variables
 ROUNDING = 4 * float(np.finfo(np.float64).eps)
 
 _DENSE_BFGS_ENTRIES = 400
+_MEMORY_ENTRIES = 2**26
 _REJECTIONS_IN_A_SEARCH = 4
 
 
@@ -86,7 +87,7 @@ class Bridge:
     def _arguments(self) -> dict[str, Any]:
         from scipy.optimize import Bounds
 
-        size = self._variables.size
+        size = free = self._variables.size
         arguments: dict[str, Any] = {
             "x0": np.zeros(size),
             "jac": lambda x: self._trial(x).gradient.copy(),
@@ -98,8 +99,11 @@ class Bridge:
         if not self._run.problem.box.is_open:
             box = self._variables.box()
             arguments["bounds"] = Bounds(box.lower, box.upper)
+            free = int(np.count_nonzero(box.lower < box.upper))
+        if self._method.name == "L-BFGS-B":  # 30 pairs take half the iterations of SciPy's 10.
+            arguments["options"] = {"maxcor": int(np.clip(_MEMORY_ENTRIES // (2 * size), 10, 30))}
         if self._method.name == "TNC":  # It would scale each variable by its bounds.
-            arguments["options"] = {"scale": np.ones(size), "offset": np.zeros(size)}
+            arguments["options"] = {"scale": np.ones(free), "offset": np.zeros(free)}
         return arguments
 
     def _trial(self, x: np.ndarray) -> Trial:
@@ -145,10 +149,14 @@ class Bridge:
         return sample
 
     def _hessian(self, x: np.ndarray, direction: np.ndarray) -> np.ndarray:
-        if not np.isfinite(direction).all():
+        if not np.abs(direction).max() < 1e90:  # Conjugate gradients found no curvature.
             raise StartAgain
-        action = self._merit.hessian(self._sample(x), self._variables.push(direction))
-        return self._variables.pull(action) / self._unit
+        step = self._variables.push(direction)
+        size = float(np.abs(step).max())
+        if size == 0:
+            return np.zeros(len(direction))
+        action = self._merit.hessian(self._sample(x), step / size)
+        return self._variables.pull(action) * (size / self._unit)
 
     def _advance(self, x: np.ndarray) -> None:
         trial = self._trial(x)

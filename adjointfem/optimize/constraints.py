@@ -9,7 +9,7 @@ import numpy as np
 
 from adjointfem.errors import InputError
 from adjointfem.optimize.bounds import Box, read_box
-from adjointfem.optimize.flat import FlatFunctional, Layout
+from adjointfem.optimize.flat import Layout, MappedFunctional
 from adjointfem.tape import AbstractReducedFunctional, ReducedFunctional
 
 
@@ -65,7 +65,7 @@ class InequalityConstraint(_WrittenConstraint):
 
 
 class _WrittenFunctional:
-    """Gives a written constraint the methods of a ``FlatFunctional``."""
+    """Gives a written constraint the methods of a ``MappedFunctional``."""
 
     def __init__(self, constraint: _WrittenConstraint, size: int) -> None:
         self._constraint, self._size = constraint, size
@@ -156,7 +156,7 @@ def _read(given: Any, number: int, layout: Layout, m: np.ndarray) -> tuple[Any, 
     if isinstance(given, Constraint):
         rf = given.functional
         weights = np.ravel(rf.output_space.inner_product("L2").diagonal())
-        return FlatFunctional(rf, layout, _indices(rf, number, layout)), given.box(), weights
+        return MappedFunctional(rf, layout, _indices(rf, number, layout)), given.box(), weights
     if isinstance(given, _WrittenConstraint):
         function = _WrittenFunctional(given, layout.size)
         size = len(function.value(m))

@@ -123,7 +123,7 @@ def _solve(run: Run) -> Stop:
         verdict = solve_directly(run)
         if verdict is not None:
             return verdict
-        run.say(f"{run.settings.method.name} has come to a halt. L-BFGS-B checks its last point.")
+        run.say(f"{run.settings.method.name} has come to a halt. L-BFGS-B takes over.")
         run.settings = replace(run.settings, method=find_method("L-BFGS-B"), passed_on={})
         is_fresh = False
     if problem.constraints.size:

@@ -48,7 +48,7 @@ class Layout:
         return diagonal
 
 
-class FlatFunctional:
+class MappedFunctional:
     """A functional of the flat vector. ``indices`` says which of the controls it takes."""
 
     def __init__(
@@ -99,16 +99,16 @@ class FlatFunctional:
         return rows
 
 
-def scalar_layout(rf: Any, caller: str) -> Layout:
+def scalar_layout(rf: Any) -> Layout:
     """The layout of a functional that must have one number as its output."""
     if not isinstance(rf, AbstractReducedFunctional):
         raise InputError(
-            f"{caller} needs a ReducedFunctional, not the {type(rf).__name__} {rf!r}. "
+            f"An optimiser needs a ReducedFunctional, not the {type(rf).__name__} {rf!r}. "
             "Write ReducedFunctional(J, Control(m))."
         )
     if math.prod(rf.output_space.shape) != 1:
         raise InputError(
-            f"{caller} needs a functional whose output is one number, but this one's has shape "
+            "An optimiser needs a functional whose output is one number, but this one's has shape "
             f"{rf.output_space.shape}. Reduce it first, with assemble(inner(u, u)*dx) or numpy.sum."
         )
     return Layout(rf.controls)

@@ -7,6 +7,7 @@ import numpy as np
 from adjointfem.errors import ConvergenceError
 from adjointfem.optimize.descent import descend
 from adjointfem.optimize.merit import AugmentedLagrangian
+from adjointfem.optimize.progress import log
 from adjointfem.optimize.run import Run, Status, Stop
 
 _FIRST_BUDGET = 20
@@ -32,16 +33,21 @@ def solve_by_multipliers(run: Run) -> Stop:
         if is_feasible and verdict is not None and tolerance <= settings.gtol:
             return verdict
         distance = math.sqrt(weights @ (residual / state.sensitivities) ** 2)
-        if not is_feasible and distance > previous / 4:
+        # A violation below the error of the minimisation is no reason for a stiffer problem.
+        is_lagging = distance > state.history[-1].gradient_norm or (
+            verdict is not None and (verdict.status or tolerance <= settings.gtol)
+        )
+        if not is_feasible and distance > previous / 4 and is_lagging:
             is_stuck = state.penalty >= _HOPELESS_PENALTY and distance > 0.9 * previous
             if is_stuck or state.penalty >= _LARGEST_PENALTY:
                 return give_up(run, verdict)
-            state.penalty *= 2 if verdict is None else 10
+            state.penalty *= 10
         if verdict is None:
             budget *= 1.5
         else:
             tolerance = 0.0 if is_feasible else min(tolerance / 3, max(distance, tolerance / 100))
         previous = distance
+        log.debug("Multipliers updated; penalty %g, tolerance %g.", state.penalty, tolerance)
 
 
 def give_up(run: Run, verdict: Stop | None) -> Stop:
@@ -51,8 +57,8 @@ def give_up(run: Run, verdict: Stop | None) -> Stop:
     if violation <= 1e-5:
         return Stop(
             Status.STALLED,
-            f"Not converged: the constraints hold only to {violation:.1e}, which is above ctol. "
-            "They may be noisy, or their gradients dependent.",
+            f"Not converged: the constraints hold to {violation:.1e}, but do not settle within "
+            "ctol. They may be noisy, or their gradients dependent.",
         )
     worst = int(np.argmax(np.abs(constraints.excess(sample.constraints)) / run.state.sizes))
     number, entries = next((n, e) for n, e in enumerate(constraints.slices) if worst < e.stop)

@@ -8,7 +8,7 @@ import numpy as np
 from adjointfem.errors import InvertedCellError, SolverError
 from adjointfem.optimize.bounds import read_bounds
 from adjointfem.optimize.constraints import Constraints
-from adjointfem.optimize.flat import FlatFunctional, scalar_layout
+from adjointfem.optimize.flat import MappedFunctional, scalar_layout
 from adjointfem.optimize.metric import Metric
 from adjointfem.tape import AbstractReducedFunctional, NonFiniteError
 
@@ -32,7 +32,7 @@ class Problem:
     def __init__(
         self, rf: AbstractReducedFunctional, sign: float, bounds: Any, constraints: Any
     ) -> None:
-        self.layout = scalar_layout(rf, "An optimiser")
+        self.layout = scalar_layout(rf)
         self.sign = sign
         self.box = read_bounds(self.layout, bounds)
         self.start = self.box.clip(self.layout.join(rf.point))
@@ -41,7 +41,7 @@ class Problem:
         self.rank: int = getattr(getattr(rf, "comm", None), "rank", 0)
         self.evaluations = self.derivatives = self.hessian_actions = self.rejections = 0
         self.last_rejection = ""
-        self._objective = FlatFunctional(rf, self.layout)
+        self._objective = MappedFunctional(rf, self.layout)
 
     def sample(self, m: np.ndarray) -> Sample:
         """Evaluate at a point inside the box."""

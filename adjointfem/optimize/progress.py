@@ -13,14 +13,14 @@ if log.level == logging.NOTSET:
 class Iteration(NamedTuple):
     """One row of a result's ``history``. Row 0 is the start.
 
-    ``value`` is the functional. ``optimality`` is the size of the gradient (of the Lagrangian,
+    ``value`` is the functional. ``gradient_norm`` is the size of the gradient (of the Lagrangian,
     less what the bounds block), about 1 at the start. ``violation`` is the largest relative
     violation of a constraint. ``evaluations`` counts those of the functional so far.
     """
 
     iteration: int
     value: float
-    optimality: float
+    gradient_norm: float
     violation: float
     evaluations: int
 
@@ -29,7 +29,7 @@ class Iteration(NamedTuple):
         violation = f"  violation {self.violation:.2e}" if constrained else ""
         return (
             f"iteration {self.iteration:4d}  J = {self.value:.9e}  "
-            f"optimality {self.optimality:.2e}{violation}  evaluations {self.evaluations}"
+            f"gradient {self.gradient_norm:.2e}{violation}  evaluations {self.evaluations}"
         )
 
 

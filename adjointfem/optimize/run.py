@@ -68,7 +68,7 @@ class Run:
         if self.settings.callback is not None and row.iteration > 0:
             problem.move(sample.m)
             report = self.report(sample)
-            report.update(controls=problem.layout.wrap(sample.m), optimality=optimality)
+            report.update(controls=problem.layout.wrap(sample.m), gradient_norm=optimality)
             try:
                 self.settings.callback(report)
             except StopIteration:
@@ -92,7 +92,7 @@ class Run:
                 raise Stop(
                     Status.LIMIT,
                     f"Not converged: {option} = {limit:.0f} was reached, after {count} {noun} in "
-                    f"all, at optimality {self.state.history[-1].optimality:.1e}. Raise "
+                    f"all, at a gradient of {self.state.history[-1].gradient_norm:.1e}. Raise "
                     f"options={{'{option}': ...}} to go further.",
                 )
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from adjointfem.optimize.constrained_bridge import ConstrainedBridge, Jacobians
 from adjointfem.optimize.bridge import StartAgain
+from adjointfem.optimize.constrained_bridge import ConstrainedBridge, Jacobians
 from adjointfem.optimize.problem import Sample
 from adjointfem.optimize.run import Run, Stop
 from adjointfem.optimize.stopping import Convergence, converged
@@ -13,16 +13,25 @@ _PATIENCE = 30
 
 
 def solve_directly(run: Run) -> Stop | None:
-    """Iterate to convergence. None if the method comes to a halt before that."""
+    """Iterate to convergence. None if the method comes to a halt before that.
+
+    The run then stands at the iterate that came closest to the optimality conditions.
+    """
     problem, state = run.problem, run.state
     jacobians = Jacobians(problem)
     convergence = Convergence(run, run.settings.gtol, state.sample.value)
     records, idle = np.full(3, np.inf), 0
 
+    def error(sample: Sample, optimality: float) -> float:
+        excess = problem.constraints.excess(sample.constraints) / state.sensitivities
+        return max(optimality, float(np.max(np.abs(excess), initial=0.0)))
+
     def on_iterate(sample: Sample) -> None:
-        nonlocal records, idle
+        nonlocal records, idle, closest
         state.multipliers, optimality = _first_order(run, sample, jacobians.at(sample))
         run.accept(sample, optimality, state.multipliers)
+        if error(sample, optimality) <= closest[0]:
+            closest = error(sample, optimality), sample, state.multipliers
         verdict = convergence.verdict(sample, sample.value, optimality)
         # The objective also rests while a barrier is being lowered, so a gradient must confirm it.
         is_confirmed = optimality <= np.sqrt(run.settings.gtol)
@@ -36,11 +45,14 @@ def solve_directly(run: Run) -> Stop | None:
         if idle >= _PATIENCE:
             raise StartAgain
 
-    is_feasible = run.violation(state.sample) <= run.settings.ctol
-    if is_feasible and _first_order(run, state.sample, jacobians.at(state.sample))[1] == 0:
+    first = _first_order(run, state.sample, jacobians.at(state.sample))[1]
+    closest = error(state.sample, first), state.sample, state.multipliers
+    if closest[0] == 0:
         return converged("the gradient is zero, or points out of the bounds")
     run.check_limits()
     ConstrainedBridge(run, jacobians, on_iterate).solve()
+    state.sample = closest[1] if problem.constraints.size else run.best
+    state.multipliers = closest[2]
     return None
 
 

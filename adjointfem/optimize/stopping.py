@@ -69,7 +69,7 @@ class Convergence:
         )
         return Stop(
             Status.STALLED,
-            f"Not converged: no step lowers the objective, at optimality {optimality:.1e}. {cause}",
+            f"Not converged: no step lowers the objective, at a gradient of {optimality:.1e}. {cause}",
         )
 
     def _has_settled(self, previous: Sample, sample: Sample) -> bool:
@@ -77,7 +77,7 @@ class Convergence:
 
         So the last step must be short, and so must the way left by the secant of the gradient.
         """
-        before, now = (row.optimality for row in self._run.state.history[-2:])
+        before, now = (row.gradient_norm for row in self._run.state.history[-2:])
         travelled = self._size(sample, self._run.first)
         short = max(math.sqrt(self._gtol) * self._size(sample), self._gtol * travelled)
         step = self._size(sample, previous)
