@@ -91,6 +91,7 @@ def test_contours_follow_a_quadratic():
     u = nodal(FunctionSpace(UnitSquareMesh(2, 2), "CG", 2), lambda x: (x**2).sum(axis=0))
     (line,) = tricontour(u, levels=[0.49]).allsegs[0]
     np.testing.assert_allclose(np.hypot(*line.T), 0.7, atol=1e-3)
+    assert list(plot(u, levels=[0, 1, 2]).levels) == [0, 1, 2]
     filled = tricontourf(u, [0, 0.49, 2], colors=["k", "w"])
     assert pixels(filled, np.array([[0.48, 0.48], [0.51, 0.51]]))[0][:, 0].tolist() == [0, 1]
 
@@ -177,7 +178,21 @@ def test_runs_and_taylor_tests(misfit):
     line = plot(result)
     assert (line.get_ydata()[0], line.get_ydata()[-1]) == (3, result.fun)
     assert line.axes.get_yscale() == "log"
+    (dashed,) = line.figure.axes[1].lines
+    assert dashed.get_ydata()[1] == result.history[1].gradient_norm
     line.figure.canvas.draw()
+
+
+def test_an_adaptive_run():
+    def model(mesh):
+        V = FunctionSpace(mesh, "CG", 1)
+        u, v = Function(V), TestFunction(V)
+        solve((u.dx(0) * v.dx(0) - v) * dx == 0, u, bcs=DirichletBC(V, 0, "on_boundary"))
+        return assemble(u * dx)
+
+    result = adapt(model, UnitIntervalMesh(4), tolerance=1e-3)
+    dofs, errors = plot(result).get_data()
+    assert (dofs[0], errors[-1]) == (5, abs(result.error))
 
 
 def test_what_cannot_be_drawn_gets_a_remedy():

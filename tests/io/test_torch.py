@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -78,6 +81,21 @@ def test_changed_parameters_never_give_a_stale_derivative(misfit):
         before.backward()
     f(x).backward()
     assert x.grad.tolist() == [0, 4, 32]
+
+
+def test_a_script_that_keeps_its_loss_exits_quietly():
+    script = """
+import torch
+from adjointfem import *
+continue_annotation()
+m = Function(FunctionSpace(UnitIntervalMesh(1), "CG", 1))
+f = torch_function(ReducedFunctional(assemble(m * m * dx), Control(m)))
+loss = f(torch.ones(2, requires_grad=True))
+loss.backward()
+"""
+    assert not subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, check=True
+    ).stderr
 
 
 def test_bad_arguments(misfit):

@@ -1,6 +1,7 @@
 """A functional in PyTorch's autograd."""
 
 import functools
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,7 +22,10 @@ def call(rf: AbstractReducedFunctional, given: Sequence[Any]) -> torch.Tensor:
         raise InputError(f"The controls are real, so the tensors cannot be {dtype}.")
     dtype = torch.promote_types(dtype, torch.float32) if dtype.is_floating_point else torch.float64
     point = torch.cat([x.to("cpu", dtype).reshape(-1) for x in tensors])
-    value = _run(Calculus(rf), "value", (point,))
+    operations = Calculus(rf)
+    # PyTorch frees no graph at exit, and Basix would report the model's elements as leaked.
+    weakref.finalize(operations, vars(operations).clear)
+    value = _run(operations, "value", (point,))
     return value.reshape(calculus.natural_shape(rf.output_space)).to(tensors[0].device)
 
 

@@ -159,7 +159,7 @@ def _get_marks(group: Any, topology: Topology) -> np.ndarray:
     cells, states = topology.cells, child_tables(topology.dimension)[0]
     bounds = [topology.num_vertices] * cells.shape[1] + [len(states)]
     marks = get_indices(group, "bisection_marks", (len(cells), len(bounds)), bounds)
-    is_possible = states.any(axis=(1, 2))[marks[:, -1]].all()
+    is_possible = states.sum(axis=(1, 2))[marks[:, -1]].all()
     fits = np.array_equal(np.sort(marks[:, :-1], axis=1), cells)
     require(is_possible and fits, "a mesh's bisection marks do not fit its cells.")
     return marks

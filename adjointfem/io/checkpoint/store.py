@@ -49,6 +49,7 @@ class Store:
         self._file: io.FileIO | None = None
         self._replaced: io.FileIO | None = None
         self._h5: Any = None
+        self._stamp = (0, 0)
         self._is_draft = False
         try:
             self._open(mode)

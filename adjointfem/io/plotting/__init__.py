@@ -21,8 +21,8 @@ def plot(thing: Any, axes: Any = None, **style: Any) -> Any:
     """Draw on matplotlib axes, or in a new figure, and return the artist.
 
     ``thing`` is a mesh, a function, a UFL expression, a cofunction (drawn as its L2 gradient),
-    the result of ``minimize(..., full_output=True)``, or that of ``taylor_to_dict``. ``style``
-    goes to matplotlib, except ``colorbar=False`` and ``legend=False``, which leave those out.
+    the result of ``minimize(..., full_output=True)``, of ``adapt`` or of ``taylor_to_dict``.
+    ``style`` goes to matplotlib, except ``colorbar=False`` and ``legend=False``.
     """
     colorbar, legend = style.pop("colorbar", True), style.pop("legend", True)
     if isinstance(thing, Cloud):
@@ -35,9 +35,11 @@ def plot(thing: Any, axes: Any = None, **style: Any) -> Any:
         return histories.draw_taylor_test(thing, axes, style, legend=legend)
     if isinstance(thing, Mapping) and "history" in thing:
         return histories.draw_run(thing["history"], axes, style, legend=legend)
+    if hasattr(thing, "history") and hasattr(thing, "mesh"):
+        return histories.draw_rounds(thing.history, axes, style)
     raise InputError(
         "plot draws a mesh, a function, a UFL expression, the result of minimize(..., "
-        f"full_output=True) or that of taylor_to_dict, not a {type(thing).__name__}."
+        f"full_output=True), of adapt or of taylor_to_dict, not a {type(thing).__name__}."
     )
 
 

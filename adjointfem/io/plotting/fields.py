@@ -19,12 +19,16 @@ Style = dict[str, Any]
 def draw(subject: Subject, axes: Any, style: Style, *, colorbar: bool) -> Any:
     """The picture that suits the field."""
     domain = subject.mesh.domain
+    style.pop("num_sample_points", None)
     if domain.dimension == 1:
         return (draw_values if isinstance(subject.mesh, Cloud) else draw_graph)(
             subject, axes, style
         )
     is_flow = subject.shape == (2,) and domain.dimension == domain.topology.dimension == 2
-    artist = (draw_arrows if is_flow else draw_colours)(subject, axes, style)
+    if "levels" in style:
+        artist = draw_contours(subject, axes, "tricontourf", (), style)
+    else:
+        artist = (draw_arrows if is_flow else draw_colours)(subject, axes, style)
     if colorbar and artist.get_array() is not None:
         add_colorbar(artist, subject.label)
     return artist
@@ -133,7 +137,8 @@ def _triangulated(subject: Subject, style: Style) -> tuple[Any, np.ndarray]:
     target = lagrange(mesh, "P" if shares else "DG", n)
     triangles = domain.nodes(target).cell_nodes[:, cell_triangles(target.cell, n)].reshape(-1, 3)
     values = subject.scalars(at_nodes(function, target))
-    triangulation = Triangulation(*at_nodes(mesh.coordinates, target).T, triangles)
+    x, y = at_nodes(mesh.coordinates, target).T
+    triangulation = Triangulation(x, y, triangles)
     if not (finite := np.isfinite(values)).all():
         if not (shown := finite[triangles].all(axis=1)).any():
             raise InputError(f"{subject.expression} is NaN or infinite in every cell.")
@@ -161,7 +166,7 @@ def _draw_pieces(subject: Subject, axes: Any, style: Style) -> Any:
     if entities.dimension == 2:
         artist = Poly3DCollection(corners, **{"antialiased": False, "rasterized": True, **style})
     else:
-        kind = Line3DCollection if axes.name == "3d" else LineCollection
+        kind: Any = Line3DCollection if axes.name == "3d" else LineCollection
         artist = kind(corners, **{"linewidths": 3, **style})
     artist.set_array(_without_rounding(values.mean(axis=1)))
     artist.set_clim(*limits)

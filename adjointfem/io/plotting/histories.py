@@ -21,8 +21,8 @@ def draw_run(history: Sequence[Any], axes: Any, style: dict[str, Any], *, legend
     axes.set(xlabel="iteration", ylabel="functional", yscale="log" if is_wide else "linear")
     axes.xaxis.get_major_locator().set_params(integer=True)
     measures = {
-        name: np.ma.masked_less_equal([getattr(row, name, 0) for row in history], 0)
-        for name in ("optimality", "violation")
+        "gradient norm": np.ma.masked_equal([row.gradient_norm for row in history], 0),
+        "violation": np.ma.masked_equal([row.violation for row in history], 0),
     }
     shown = {name: numbers for name, numbers in measures.items() if numbers.count()}
     if legend and shown and "label" not in style:
@@ -34,6 +34,13 @@ def draw_run(history: Sequence[Any], axes: Any, style: dict[str, Any], *, legend
     elif legend:
         axes.legend()
     return artist
+
+
+def draw_rounds(history: Sequence[Any], axes: Any, style: dict[str, Any]) -> Any:
+    """The estimated error of each mesh of an adaptive run, against its size."""
+    axes, errors = axes_for(axes), [abs(row.error) for row in history]
+    axes.set(xlabel="dofs", ylabel="estimated error")
+    return axes.loglog([row.dofs for row in history], errors, **{"marker": "o", **style})[0]
 
 
 def draw_taylor_test(

@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _TYPES = {
 _SQUARE = [(0, 1), (1, 2), (3, 2), (0, 3)]
 # Edges and faces by their corners, in cyclic numbering. A square is an origin and two neighbours.
 # The hexahedron's last two edges stand as they do from version 2.1 of the file format.
-_EDGES = {
+_EDGES: dict[str, list[Any]] = {
     "interval": [],
     "triangle": [(0, 1), (1, 2), (2, 0)],
     "quadrilateral": _SQUARE,
@@ -27,7 +28,7 @@ _EDGES = {
     "hexahedron": _SQUARE + [(a + 4, b + 4) for a, b in _SQUARE] + [(a, a + 4) for a in range(4)],
 }
 _TETRAHEDRON_FACES = [(0, 1, 3), (2, 3, 1), (0, 3, 2), (0, 2, 1)]
-_BOX_INSIDES = {
+_BOX_INSIDES: dict[str, list[Any]] = {
     "interval": [(0, 1)],
     "quadrilateral": [(0, 1, 3)],
     "hexahedron": [(0, 3, 4), (1, 2, 5), (0, 1, 4), (3, 2, 7), (0, 1, 3), (4, 5, 7), (0, 1, 3, 4)],
