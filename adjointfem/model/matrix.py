@@ -11,9 +11,10 @@ from adjointfem.errors import InputError
 from adjointfem.fem.matrix import MatrixAssembler
 from adjointfem.model.conditions import DirichletBC
 from adjointfem.model.function import Cofunction, Function
-from adjointfem.model.operation import Fixed, Operand, Operation
+from adjointfem.model.operation import Derived, Fixed, Operand, Operation
 from adjointfem.model.reading import Reader, Reading
 from adjointfem.model.space import FunctionSpace
+from adjointfem.model.storage import ViewStorage
 from adjointfem.tape.recording import note_conversion, record
 
 
@@ -42,8 +43,8 @@ class Matrix:
             )
         self._block, operands = reading
         # Each operand is kept with its version, so that its id stays its own.
-        self._snapshot = {id(o): (o, Fixed(o.tape_version())) for o in operands}
-        self._versions = [self._snapshot[id(operand)][1].version for operand in operands]
+        self._snapshot = {id(o): (o, _as_it_is(o)) for o in operands}
+        self._versions = [operand.tape_version() for operand in operands]
         _ = self._block.form.runs  # a faulty form is reported here, where it was assembled
 
     def as_assembled(self, operands: list[Operand]) -> list[Operand]:
@@ -97,3 +98,11 @@ class Matrix:
 
     def __repr__(self) -> str:
         return f"Matrix({self.shape[0]} x {self.shape[1]}, {len(self.bcs)} conditions)"
+
+
+def _as_it_is(operand: Any) -> Operand:
+    """A view stays one of its parent's version, which a later recording may take as a control."""
+    storage = getattr(operand, "storage", operand)
+    if isinstance(storage, ViewStorage):
+        return Derived(Operation(storage.source.operation.block, [_as_it_is(storage.parent)]))
+    return Fixed(operand.tape_version())

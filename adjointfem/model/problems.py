@@ -9,7 +9,7 @@ from adjointfem.blocks.solve import SolveBlock
 from adjointfem.errors import FormError, InputError, UnsupportedError
 from adjointfem.fem.operator import operator_of
 from adjointfem.kernels.rebuild import components
-from adjointfem.kernels.structure import UNKNOWN
+from adjointfem.kernels.structure import UNKNOWN, terminals
 from adjointfem.linalg import SolverOptions
 from adjointfem.model.assembly import load_sum
 from adjointfem.model.conditions import boundary_values, listed_conditions
@@ -174,6 +174,13 @@ class NonlinearVariationalProblem(Problem):
         remedy = "F == 0 needs a linear form in the solution; with a trial function, write a == L."
         self._require_arguments(reader, 1, "The residual", remedy)
         require_no_follower(reader.operands, self.u, "the unknown")
+        for weight, load in loads:
+            factors = [load, *terminals(ufl.as_ufl(weight))]
+            if any(factor is self.u or follows(factor, self.u) for factor in factors):
+                raise UnsupportedError(
+                    f"The strength of the load {load} depends on the unknown, {self.u}. Write that "
+                    "term as an integral, or use a copy of the unknown to hold it fixed."
+                )
         return Residual(reader, [(-weight, load) for weight, load in loads], None)
 
     def _read(self, form: Any) -> Reader:

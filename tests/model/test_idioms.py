@@ -141,3 +141,21 @@ def test_a_real_function_prints_as_a_number():
 def test_errors_name_the_replacement(idiom, replacement):
     with pytest.raises(af.AdjointFEMError, match=replacement):
         idiom()
+
+
+def test_a_load_that_depends_on_the_unknown_is_refused():
+    f, w = Function(V), Function(V * FunctionSpace(mesh, "R", 0))
+    with pytest.raises(af.UnsupportedError, match="depends on the unknown"):
+        af.solve((f - 1) * v * dx + af.PointSource(V, [0.3, 0.4], f) == 0, f)
+    test = af.TestFunction(w.space)
+    with pytest.raises(af.UnsupportedError, match="depends on the unknown"):
+        af.solve(af.inner(w, test) * dx + w.sub(1) * assemble(test[0] * ds) == 0, w)
+
+
+def test_a_matrix_from_before_the_recording_depends_on_a_field_as_on_a_function():
+    w, z = Function(V * V).assign(2), Function(V)
+    A = assemble((w.sub(0) + w[1]) * u * v * dx)
+    with Tape() as tape:
+        af.solve(A, z, assemble(v * dx))
+        rf = ReducedFunctional(assemble(z * dx), Control(w), tape=tape)
+    assert float(rf(Function(w.space).assign(5))) == pytest.approx(0.1)
