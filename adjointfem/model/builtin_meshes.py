@@ -58,9 +58,9 @@ def SquareMesh(nx: int, ny: int, L: float, **options: Any) -> Mesh:
     return RectangleMesh(nx, ny, L, L, **options)
 
 
-def UnitSquareMesh(nx: int, ny: int, **options: Any) -> Mesh:
+def UnitSquareMesh(nx: int, ny: int, diagonal: str | None = None, **options: Any) -> Mesh:
     """The unit square, with the options of ``RectangleMesh``."""
-    return SquareMesh(nx, ny, 1.0, **options)
+    return SquareMesh(nx, ny, 1.0, diagonal=diagonal, **options)
 
 
 def PeriodicRectangleMesh(

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from adjointfem.blocks.indexing import Put, Take
-from adjointfem.errors import InputError
+from adjointfem.errors import InputError, UnsupportedError
 from adjointfem.fem.matrix import MatrixAssembler
 from adjointfem.model.conditions import DirichletBC
 from adjointfem.model.function import Cofunction, Function
@@ -95,6 +95,14 @@ class Matrix:
         return Cofunction(self.test_space.dual(), product)
 
     __mul__ = __matmul__
+
+    def __add__(self, other: Any) -> Any:
+        raise UnsupportedError(
+            "Assembled matrices have no arithmetic. Combine their forms, as in "
+            "assemble(m + dt * k), or take .to_scipy()."
+        )
+
+    __sub__ = __rmul__ = __add__
 
     def __repr__(self) -> str:
         return f"Matrix({self.shape[0]} x {self.shape[1]}, {len(self.bcs)} conditions)"

@@ -22,7 +22,7 @@ from adjointfem.model.values import inner_product_form
 @taped
 def project(
     v: Any,
-    V: Any,
+    V: Any = None,
     bcs: Any = None,
     solver_parameters: dict[str, Any] | None = None,
     form_compiler_parameters: dict[str, Any] | None = None,
