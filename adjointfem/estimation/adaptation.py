@@ -210,8 +210,8 @@ def _is_settled(estimate: ErrorEstimate, history: list[Round], tolerance: float)
 
 def _fraction(estimate: ErrorEstimate, tolerance: float, most: float) -> float:
     """Less near the end, so as not to overshoot. Bisection halves a cell's error, at the least."""
-    excess = 1 - 0.9 * tolerance / max(abs(estimate.value), tolerance)
-    return most if abs(estimate.value) <= tolerance else min(2 * excess, most)
+    aim, error = 0.9 * tolerance, abs(estimate.value)
+    return most if error <= aim else min(2 * (1 - aim / error), most)
 
 
 def _report(history: list[Round]) -> None:

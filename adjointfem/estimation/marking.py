@@ -12,9 +12,6 @@ _LEAST_SHARE = 0.05
 # When this much of the indicators' magnitude is left in their sum, the error has a clear sign.
 _CLEAR_SIGN = 0.45
 _OPPOSING_WEIGHT = 0.4
-# A vertex is the tip of a graded mesh if log₂ of its cells' volumes is this far below those near.
-_TIP_DEPTH = 0.6
-_TIP_HALVINGS = 4
 _MOST_HALVINGS = 4
 
 
@@ -35,7 +32,7 @@ def refined(mesh: Mesh, indicators: np.ndarray, fraction: float, project: Any) -
         weights = np.concatenate([1 - inside.sum(axis=2, keepdims=True), inside], axis=2)
         inherited = remaining[refinement.parent_cells[:, None], weights.argmax(axis=2)]
         remaining = np.where(weights.max(axis=2) == 1, inherited, 0) - 1
-        marked = (remaining >= 0).any(axis=1)
+        marked = np.asarray((remaining >= 0).any(axis=1))
     return Mesh(data, name=mesh.name)
 
 
@@ -55,21 +52,12 @@ def _over_threshold(sizes: np.ndarray, fraction: float) -> np.ndarray:
 
 
 def _bisections_at_corners(data: meshing.MeshData, ratios: np.ndarray) -> np.ndarray:
-    """How often to bisect further at each corner of each cell.
+    """How often to bisect at each corner of each cell, by how far its vertex's cells stand out.
 
     At a singularity, halving the cells' width only halves their indicators. The richer element
-    also misses much of their error, so the estimate is sharp only once they hardly count: the tip
-    of a graded mesh is taken well below the threshold.
+    also misses much of their error, so the estimate is sharp only once they no longer dominate.
     """
     cells, dimension = data.topology.cells, data.topology.dimension
-
-    def round_vertices(values: np.ndarray) -> np.ndarray:
-        totals = np.bincount(cells.ravel(), values.repeat(dimension + 1))
-        return (totals / np.bincount(cells.ravel()))[cells]
-
-    corners = data.points[data.cell_nodes[:, : dimension + 1]]
-    edges = corners[:, 1:] - corners[:, :1]
-    levels = round_vertices(np.linalg.slogdet(edges @ edges.swapaxes(1, 2))[1] / np.log(4))
-    is_tip = round_vertices(levels.mean(axis=1)) - levels > _TIP_DEPTH
-    halvings = round_vertices(np.log2(np.maximum(ratios, 1e-3))) - 1 + _TIP_HALVINGS * is_tip
-    return np.asarray(np.floor(dimension * np.minimum(halvings, _MOST_HALVINGS)))
+    logarithms = np.log2(np.maximum(ratios, 1e-3)).repeat(dimension + 1)
+    halvings = np.bincount(cells.ravel(), logarithms) / np.bincount(cells.ravel()) - 1
+    return np.asarray(np.floor(dimension * np.minimum(halvings, _MOST_HALVINGS))[cells])

@@ -147,5 +147,5 @@ def warn_of_unseen_time_error(recording: Recording) -> None:
 
 def _differ(recording: Recording, *numbers: int) -> bool:
     first, second = map(recording.original, numbers)
-    values = [recording.history.values.get(number) for number in (first, second)]
+    values: list[Value] = [recording.history.values.get(number) for number in (first, second)]
     return first != second and (values[0] is None or not np.array_equal(*values))
