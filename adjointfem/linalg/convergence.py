@@ -45,7 +45,8 @@ def is_round_off(residual: Residual, system: LinearSystem, step: np.ndarray, poi
         moved = evaluate(residual, point.u + length * step)
         return system.residual_norm((moved.r - point.r) / length - change) / size
 
-    return point.size < inf and misfit(1e-3) > 0.25 and misfit(1e3) < 0.01
+    # A jump may lie within the short step, but noise spoils a far shorter one too.
+    return point.size < inf and misfit(1e-3) > 0.25 and misfit(1e3) < 0.01 and misfit(1e-8) > 0.25
 
 
 class Progress:

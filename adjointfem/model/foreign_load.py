@@ -1,5 +1,6 @@
 """The right-hand side of a projection from another mesh."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ def _refines(fine: Mesh, coarse: Mesh) -> bool:
     if isinstance(coarse, Cloud) or domain.dimension != coarse.domain.dimension:
         return False
     volumes = [assemble(1 * dx(domain=mesh)) for mesh in (fine, coarse)]
-    if fine.num_cells() <= coarse.num_cells() or not np.isclose(*volumes, rtol=1e-10, atol=0):
+    if fine.num_cells() <= coarse.num_cells() or not math.isclose(*volumes, rel_tol=1e-10):
         return False
     corners = reference_nodes(domain.topology.cell_type, 1)
     inward = 0.999 * corners + 0.001 * corners.mean(axis=0)

@@ -18,3 +18,10 @@ def test_newton_goes_on_past_a_kink(law, root):
     u = af.Function(V)
     af.solve((law(u) - 0.9) * af.TestFunction(V) * af.dx == 0, u)
     assert u.dat.data_ro == pytest.approx(root, rel=1e-10)
+
+
+def test_a_jump_over_zero_is_no_root():
+    V = af.FunctionSpace(af.UnitIntervalMesh(3), "CG", 1)
+    u = af.Function(V)
+    with pytest.raises(af.ConvergenceError):
+        af.solve((u + af.conditional(u > 0.2, 1e4, 0) - 0.9) * af.TestFunction(V) * af.dx == 0, u)
