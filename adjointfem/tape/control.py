@@ -15,8 +15,8 @@ _RIESZ_MAPS = ("L2", "l2", "H1")
 class Control:
     """The value that ``control`` has now, wherever the tape uses it.
 
-    ``riesz_map`` is the inner product that turns derivatives into gradients: "L2", "l2", "H1" or a
-    bilinear form.
+    ``riesz_map`` is the inner product that turns derivatives into gradients: "L2", "l2", "H1", a
+    bilinear form or a prior.
     """
 
     def __init__(self, control: Any, riesz_map: Any = "L2") -> None:
@@ -47,6 +47,8 @@ class Control:
 
     def inner_product(self) -> InnerProduct:
         """The inner product of the Riesz map."""
+        if isinstance(self.riesz_map, InnerProduct):
+            return self.riesz_map.on(self.space)
         if self._inner_product is None:
             self._inner_product = self.space.inner_product(self.riesz_map)
         return self._inner_product

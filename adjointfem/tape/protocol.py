@@ -24,6 +24,10 @@ class InnerProduct(ABC):
     def diagonal(self) -> Value:
         """The diagonal of M, in the shape of a value."""
 
+    def on(self, space: "ValueSpace") -> "InnerProduct":
+        """Itself, as a control's Riesz map. A subclass checks that it fits the control's space."""
+        return self
+
 
 class ValueSpace(ABC):
     """Converts between plain values and users' objects of one kind and shape."""

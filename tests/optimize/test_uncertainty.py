@@ -71,6 +71,16 @@ def test_a_linear_gaussian_posterior_matches_dense_algebra(sensors, rank, output
     )
 
 
+def test_the_prior_as_a_riesz_map_finds_the_peak(tmp_path):
+    problem = Linear(5)
+    control = Control(problem.total.controls[0].control, riesz_map=problem.prior)
+    rf = ReducedFunctional(problem.total.functional, control)
+    gradient = rf.derivative(apply_riesz=True).dat.data_ro
+    assert_allclose(problem.precision @ gradient, rf.derivative().dat.data_ro, atol=1e-9)
+    peak = minimize(rf, "Newton-CG", tol=1e-10, restart=tmp_path / "run.h5")
+    assert_allclose(peak.dat.data_ro, problem.peak, atol=1e-5)
+
+
 def test_posterior_samples_have_the_posterior_covariance_and_repeat():
     problem = Linear(12)
     first, second = (
@@ -106,7 +116,7 @@ def test_negative_eigenvalues(recording):
     posterior = LaplaceApproximation(rf, prior, 2)
     assert_allclose(posterior.eigenvalues, [3, -0.5])
     assert_allclose(posterior.variance().value, [0.25, 1, 2, 1])
-    with pytest.raises(InputError, match="eigenvalue -2 .*gauss_newton=True"):
+    with pytest.raises(InputError, match=r"eigenvalue -2 .*gauss_newton=True"):
         LaplaceApproximation(rf, GaussianPrior(np.zeros(4), 2.0))
 
 
@@ -281,7 +291,10 @@ def test_bad_input_is_named():
         ("NaN", lambda: MaternPrior(V, mean=np.nan, **good)),
         ("positive", lambda: GaussianPrior([1.0, 2.0], [1.0, -1.0])),
         ("prior is for a Function", lambda: problem.prior.cost(Function(V))),
-        ("Prior 0 is for", lambda: LaplaceApproximation(problem.misfit, MaternPrior(V, **good))),
+        (
+            "prior is for values like",
+            lambda: LaplaceApproximation(problem.misfit, MaternPrior(V, **good)),
+        ),
         ("1 controls", lambda: LaplaceApproximation(problem.misfit, [problem.prior] * 2)),
         ("rank .* not 0", lambda: LaplaceApproximation(problem.misfit, problem.prior, 0)),
         ("Expected a ReducedFunctional", lambda: LaplaceApproximation(1.0, problem.prior)),

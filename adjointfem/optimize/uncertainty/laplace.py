@@ -7,7 +7,6 @@ import numpy as np
 
 from adjointfem.errors import InputError
 from adjointfem.mesh import require_size
-from adjointfem.model.values import FieldValues
 from adjointfem.optimize.uncertainty.checks import whole
 from adjointfem.optimize.uncertainty.eigenpairs import dominant_eigenpairs
 from adjointfem.optimize.uncertainty.operators import (
@@ -154,18 +153,7 @@ def _matching(given: Any, controls: ControlList) -> list[Prior]:
             f"The functional has {len(controls)} controls, and needs a MaternPrior or a "
             f"GaussianPrior for each, not {given!r}."
         )
-    for number, (prior, control) in enumerate(zip(priors, controls, strict=True)):
-        own, other = prior.space, control.space
-        if isinstance(own, FieldValues):
-            fits = isinstance(other, FieldValues) and own.space.matches(other.space)
-        else:
-            fits = own.shape == other.shape
-        if not fits:
-            raise InputError(
-                f"Prior {number} is for values like {prior.mean!r}, but its control is "
-                f"{control.control!r}."
-            )
-    return priors
+    return [prior.on(control.space) for prior, control in zip(priors, controls, strict=True)]
 
 
 def _require_minimum(values: np.ndarray, gauss_newton: bool) -> None:

@@ -103,6 +103,10 @@ class MaternPrior(Prior):
     def precision(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray(self._operator.apply(self._mass.solve(self._operator.apply(rows))))
 
+    def diagonal(self) -> np.ndarray:
+        """That of the precision, to within a factor that does not depend on the mesh."""
+        return np.asarray(self._operator.diagonal() ** 2 / self._mass.diagonal())
+
     def deviations(self, generator: np.random.Generator, count: int) -> np.ndarray:
         factor = self._mass_factor
         loads = [factor @ generator.standard_normal(factor.shape[1]) for _ in range(count)]

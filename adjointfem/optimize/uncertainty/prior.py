@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from adjointfem.errors import InputError
+from adjointfem.model.values import FieldValues
 from adjointfem.optimize.uncertainty.checks import whole
 from adjointfem.optimize.uncertainty.operators import joined, split
 from adjointfem.tape.numbers import AdjFloat, ArraySpace, as_version, wrap
-from adjointfem.tape.protocol import Taped, ValueSpace
+from adjointfem.tape.protocol import InnerProduct, Taped, ValueSpace
 from adjointfem.tape.recording import annotate_tape, no_annotations
 
 _SAMPLES_AT_ONCE = 16
@@ -59,8 +60,11 @@ class Gaussian(ABC):
         return draws[0] if count is None else draws
 
 
-class Prior(Gaussian):
-    """The distribution of one control. ``scales`` are rough standard deviations."""
+class Prior(Gaussian, InnerProduct):
+    """The distribution of one control. ``scales`` are rough standard deviations.
+
+    As a Riesz map it is C⁻¹, in which misfit and cost together are well conditioned.
+    """
 
     def __init__(self, space: ValueSpace, mean: Any, scales: Any, seed: int) -> None:
         super().__init__(np.ravel(mean), seed)
@@ -71,6 +75,24 @@ class Prior(Gaussian):
 
     def to_user(self, entries: np.ndarray) -> Any:
         return self.space.primal(entries.reshape(self.space.shape)[()])
+
+    def on(self, space: ValueSpace) -> "Prior":
+        if isinstance(self.space, FieldValues):
+            fits = isinstance(space, FieldValues) and self.space.space.matches(space.space)
+        else:
+            fits = self.space.shape == space.shape
+        if not fits:
+            example = space.primal(np.zeros(space.shape)[()])
+            raise InputError(
+                f"The prior is for values like {self.mean!r}, and its control for {example!r}."
+            )
+        return self
+
+    def apply(self, primal: np.ndarray) -> np.ndarray:
+        return self.precision(primal.reshape(len(primal), -1)).reshape(primal.shape)
+
+    def solve(self, dual: np.ndarray) -> np.ndarray:
+        return self.covariance(dual.reshape(len(dual), -1)).reshape(dual.shape)
 
     @abstractmethod
     def precision(self, rows: np.ndarray) -> np.ndarray:
@@ -109,6 +131,9 @@ class GaussianPrior(Prior):
 
     def precision(self, rows: np.ndarray) -> np.ndarray:
         return rows / self.scales**2
+
+    def diagonal(self) -> np.ndarray:
+        return (1 / self.scales**2).reshape(self.space.shape)
 
     def cost(self, m: Any) -> Any:
         value: Any = wrap(as_version(m))
