@@ -31,6 +31,9 @@ class SolveBlock(Block):
     where δL = ∂L/∂u u̇ + ∂L/∂x ẋ + δμ·F. All solves with A share its factors.
     """
 
+    derivative_tolerance: float | None = None
+    """A looser relative residual for the derivatives' solves, where they need not be exact."""
+
     def __init__(
         self,
         residual: AssembleBlock,
@@ -111,7 +114,8 @@ class SolveBlock(Block):
             return None
         rhs = np.negative(rhs, order="C")
         rhs[:, self.boundary.dofs] = 0.0
-        return self._system(state.inputs, state.outputs[0]).solve(rhs, transpose=transpose)
+        system = self._system(state.inputs, state.outputs[0])
+        return system.solve(rhs, transpose=transpose, tolerance=self.derivative_tolerance)
 
     def _residual_state(self, state: State) -> State:
         return State(self.with_unknown(state.inputs, state.outputs[0]), [None])
