@@ -1,6 +1,8 @@
 """A functional in PyTorch's autograd."""
 
+import atexit
 import functools
+import sys
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -23,10 +25,19 @@ def call(rf: AbstractReducedFunctional, given: Sequence[Any]) -> torch.Tensor:
     dtype = torch.promote_types(dtype, torch.float32) if dtype.is_floating_point else torch.float64
     point = torch.cat([x.to("cpu", dtype).reshape(-1) for x in tensors])
     operations = Calculus(rf)
-    # PyTorch frees no graph at exit, and Basix would report the model's elements as leaked.
-    weakref.finalize(operations, vars(operations).clear)
+    weakref.finalize(operations, vars(operations).clear)  # a graph outlives the exit; see below
     value = _run(operations, "value", (point,))
     return value.reshape(calculus.natural_shape(rf.output_space)).to(tensors[0].device)
+
+
+@atexit.register
+def _empty_caches() -> None:
+    """After autograd has run, our modules outlive the exit. Basix would report leaked elements."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("adjointfem."):
+            for member in vars(module).values():
+                if hasattr(type(member), "cache_clear"):
+                    member.cache_clear()
 
 
 def _tensor(given: Any) -> torch.Tensor:
