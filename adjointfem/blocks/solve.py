@@ -94,19 +94,19 @@ class SolveBlock(Block):
         def jacobian(u: np.ndarray) -> linalg.LinearSystem:
             return self._system(inputs, u)
 
-        start = np.zeros(form.size) if self.guess_input is None else self._guess(inputs)
-        (start[dofs],) = self.boundary.evaluate(inputs[self.boundary_inputs])
-        if self.is_linear:
-            return [start - jacobian(start).solve(residual(start)[None])[0]]
+        (prescribed,) = self.boundary.evaluate(inputs[self.boundary_inputs])
+        if self.guess_input is None:
+            u = np.zeros(form.size)
+            u[dofs] = prescribed
+            u -= jacobian(u).solve(residual(u)[None])[0]
+            return [u]
+        # Uncopied, the guess finds the Jacobian that the step before needs for its adjoint.
+        guess = inputs[self.guess_input]
+        if (guess[dofs] != prescribed).any():
+            guess = guess.copy()
+            guess[dofs] = prescribed
         operator = self.operator
-        return [linalg.newton(residual, jacobian, start, operator.options, operator.layout)]
-
-    def _guess(self, inputs: Sequence[Value]) -> np.ndarray:
-        guess, basis = inputs[self.guess_input], self.operator.nullspace  # type: ignore[index]
-        if basis is None:
-            return np.array(guess)
-        # Newton never corrects this part, and the solution must not depend on the guess.
-        return np.asarray(guess - np.linalg.lstsq(basis.T, guess)[0] @ basis)
+        return [linalg.newton(residual, jacobian, guess, operator.options, operator.layout)]
 
     def _solve(self, state: State, rhs: Batch | None, *, transpose: bool) -> Batch | None:
         """−A⁻¹ rhs or −A⁻ᵀ rhs."""
