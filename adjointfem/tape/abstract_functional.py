@@ -57,6 +57,11 @@ class AbstractReducedFunctional(ABC):
     def hessian_values(self, batches: Batches, seed: Value | None = None) -> list[Batch]:
         """(w · J)'' h for each row. The seed w is one value of the output's shape, by default 1."""
 
+    def __repr__(self) -> str:
+        shape = self.output_space.shape
+        output = f"an output of shape {shape}" if shape else "a scalar"
+        return f"{type(self).__name__}({output}, of {list(self.controls)})"
+
     def __call__(self, values: Any) -> Any:
         """The value at a new point. It moves this functional, and none of the user's objects."""
         return self.output_space.primal(self.evaluate_values(self.controls.unwrap(values)))

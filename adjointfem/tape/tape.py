@@ -94,6 +94,10 @@ class Tape:
 
         return display.visualise(self, path)
 
+    def __repr__(self) -> str:
+        steps = max(len(self.step_boundaries) - 1, 0)
+        return f"Tape({len(self.get_blocks())} blocks, {steps} time steps)"
+
     def __str__(self) -> str:
         from adjointfem.tape import display
 
