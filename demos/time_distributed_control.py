@@ -5,7 +5,7 @@ It should follow a warm spot d that circles the centre. There is one control for
 
     minimise Σ dt (½‖u − d‖² + (α/2)‖f‖²)   subject to 0 ≤ f ≤ 60.
 
-The heater cannot cool, so it runs ahead of the spot and leaves the rest to diffusion.
+The heater cannot cool, so it is off almost everywhere, and at full power near the spot.
 """
 
 import matplotlib.pyplot as plt

@@ -71,9 +71,7 @@ def main():
         "iterations": result.nit,
         "converged": result.success,
     }
-    print(
-        f"Compliance: {figures['first_compliance']:.4f} at the start, {result.fun:.4f} at the end"
-    )
+    print(f"Compliance: from {figures['first_compliance']:.4f} to {result.fun:.4f}")
     print(f"Volume fraction: {figures['volume_fraction']:.7f}, after {result.nit} iterations")
 
     figure, (top, bottom) = plt.subplots(2, figsize=(8, 6), layout="constrained")

@@ -56,7 +56,10 @@ def calibrate(merit: Merit, sample: Sample) -> Scales:
         to_zero = abs(merit.value(sample)) / slope if slope else 0.0
         natural = (span if span < math.inf else 0.0) or magnitude or to_zero or 1.0
         first = min(guess for guess in (natural, magnitude / 10, to_zero) if guess)
+        lowest = merit.lowest
         curvature, reach = _probe(merit, sample, direction / (size or 1.0), slope, first)
+        if not slope:  # The user may have fixed these controls, so no such probe may be an iterate.
+            merit.lowest = lowest
         reach = min(reach, span or math.inf, math.inf if curvature else natural)
         lines.append(_Line(slope, curvature, reach))
         guesses.append(min(natural, reach))

@@ -26,6 +26,9 @@ def solve_directly(run: Run) -> Stop | None:
         excess = problem.constraints.excess(sample.constraints) / state.sensitivities
         return max(optimality, float(np.max(np.abs(excess), initial=0.0)))
 
+    first = _first_order(run, state.sample, jacobians.at(state.sample))[1]
+    closest = error(state.sample, first), state.sample, state.multipliers
+
     def on_iterate(sample: Sample) -> None:
         nonlocal records, idle, closest
         state.multipliers, optimality = _first_order(run, sample, jacobians.at(sample))
@@ -45,8 +48,6 @@ def solve_directly(run: Run) -> Stop | None:
         if idle >= _PATIENCE:
             raise StartAgain
 
-    first = _first_order(run, state.sample, jacobians.at(state.sample))[1]
-    closest = error(state.sample, first), state.sample, state.multipliers
     if closest[0] == 0:
         return converged("the gradient is zero, or points out of the bounds")
     run.check_limits()

@@ -69,7 +69,7 @@ class Convergence:
         )
         return Stop(
             Status.STALLED,
-            f"Not converged: no step lowers the objective, at a gradient of {optimality:.1e}. {cause}",
+            f"Not converged: no step improves J, at a gradient of {optimality:.1e}. {cause}",
         )
 
     def _has_settled(self, previous: Sample, sample: Sample) -> bool:

@@ -132,6 +132,14 @@ def test_an_unbounded_objective_is_named():
         assert not run(recorded(lambda a: -(a**2), 1.0)).success
 
 
+def test_controls_outside_the_derivative_components_stay_fixed(recording):
+    a, b = AdjFloat(0.0), AdjFloat(1.0)
+    controls = [Control(a), Control(b)]
+    rf = ReducedFunctional(np.cosh(a - b) + (b - 9) ** 2, controls, derivative_components=[0])
+    result = run(rf, tol=0)
+    assert result.x[1] == 1 and result.x[0] == pytest.approx(1)
+
+
 def test_a_model_with_branches():
     rf = ReducedFunctional.from_model(lambda a: (a + 1) ** 2 if a < 0 else 1 + 2 * a, 3.0)
     assert run(rf).x == pytest.approx([-1])
