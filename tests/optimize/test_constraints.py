@@ -43,6 +43,14 @@ def test_an_array_of_constraints_of_which_one_is_slack(method):
     assert result.multipliers[0] * units == pytest.approx([1, 0, 1], abs=1e-4)
 
 
+@pytest.mark.parametrize("method", ["L-BFGS-B", "Newton-CG", "SLSQP"])
+@pytest.mark.parametrize(("unit", "start"), [(1e-9, 0), (1e9, 0), (1, 1e-12)])
+def test_a_constraint_that_has_no_gradient_at_the_start(method, unit, start):
+    rf, squares = recorded(lambda x: (np.sum((x - 3) ** 2), unit * np.sum(x * x)), [start, start])
+    result = run(rf, method, constraints=Constraint(squares, upper=2 * unit))
+    assert result.x == pytest.approx([1, 1], rel=1e-6)
+
+
 def test_a_constraint_on_one_of_the_controls(recording):
     a, b = AdjFloat(0.0), AdjFloat(0.0)
     rf = ReducedFunctional((a - b) ** 2 + (b - 5) ** 2, [Control(a), Control(b)])
