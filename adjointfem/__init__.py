@@ -38,15 +38,12 @@ from ufl import (
     hexahedron,
     indices,
     interval,
-    lhs,
     nabla_div,
     nabla_grad,
     quadrilateral,
-    rhs,
     rot,
     sensitivity_rhs,
     split,
-    system,
     tetrahedron,
     triangle,
     unit_vector,
@@ -103,7 +100,6 @@ from adjointfem.model.builtin_meshes import (
     UnitIntervalMesh,
     UnitSquareMesh,
 )
-from adjointfem.model.cloud import VertexOnlyMesh
 from adjointfem.model.conditions import DirichletBC, homogenize
 from adjointfem.model.constant import Constant
 from adjointfem.model.derivative import derivative
@@ -181,6 +177,7 @@ from adjointfem.model.problems import LinearVariationalProblem, NonlinearVariati
 from adjointfem.model.projection import project
 from adjointfem.model.random import PCG64, RandomGenerator
 from adjointfem.model.replaced import name_replacements
+from adjointfem.model.sides import lhs, rhs, system
 from adjointfem.model.solving import (
     LinearSolver,
     LinearVariationalSolver,
@@ -194,6 +191,7 @@ from adjointfem.model.space import (
     VectorFunctionSpace,
 )
 from adjointfem.model.theta import ThetaMethod
+from adjointfem.model.vertex_only import VertexOnlyMesh
 from adjointfem.optimize import (
     Constraint,
     EqualityConstraint,

@@ -9,7 +9,7 @@ import ufl
 from adjointfem.blocks.dirichlet import BoundaryValues, Condition
 from adjointfem.blocks.indexing import Put, Selection
 from adjointfem.errors import InputError
-from adjointfem.fem.space import Where, boundary_nodes
+from adjointfem.fem.space import Where
 from adjointfem.model.constant import Constant, as_expression
 from adjointfem.model.field import DiscreteField
 from adjointfem.model.function import Function
@@ -45,8 +45,7 @@ class DirichletBC:
             )
         self.sub_domain = sub_domain
         (field,) = space.element
-        coordinates = space.mesh().coordinates.storage.readable()
-        self.nodes = boundary_nodes(space.domain, field, sub_domain, coordinates)
+        self.nodes = space.mesh().chosen_nodes(field, sub_domain)
         components = np.arange(field.block_size)
         self._own_dofs = (self.nodes[:, None] * np.intp(field.block_size) + components).ravel()
         self.dofs, self._field, self._component = self._own_dofs, 0, None

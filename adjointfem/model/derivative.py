@@ -11,6 +11,7 @@ from adjointfem.model.cloud import Cloud
 from adjointfem.model.constant import Constant, with_constants
 from adjointfem.model.function import Function
 from adjointfem.model.problems import follows, is_view_of
+from adjointfem.model.reading import split_form
 from adjointfem.model.space import TensorFunctionSpace
 
 _REMEDY = "Record the computation with Control(mesh.coordinates), which differentiates it."
@@ -26,6 +27,8 @@ def derivative(form: Any, u: Any, du: Any = None, coefficient_derivatives: Any =
         raise UnsupportedError("Take the derivative with respect to the coordinates on its own.")
     mesh = _moving_mesh(u)
     if mesh is None:
+        if isinstance(form, ufl.FormSum):
+            form = _without_fixed_loads(form, u)
         if isinstance(form, ufl.Form) and any(follows(c, u) for c in form.coefficients()):
             raise UnsupportedError(
                 f"The form holds interpolate(...) or .sub(i) of {u}, which UFL takes for another "
@@ -51,6 +54,19 @@ def derivative(form: Any, u: Any, du: Any = None, coefficient_derivatives: Any =
     if other in set(_terminals(form)):
         form = ufl.replace(form, {other: x})
     return ufl.derivative(form, x, du, coefficient_derivatives)
+
+
+def _without_fixed_loads(form: Any, u: Any) -> Any:
+    integrals, loads = split_form(form)
+    variables = u if isinstance(u, list | tuple) else [u]
+    for weight, load in loads:
+        for operand in (load, *terminals(ufl.as_ufl(weight))):
+            if any(operand is variable or follows(operand, variable) for variable in variables):
+                raise UnsupportedError(
+                    f"The term with {load} depends on {u}, but has no symbolic derivative. "
+                    "Use a ReducedFunctional."
+                )
+    return integrals
 
 
 def _moving_mesh(u: Any) -> Any:

@@ -13,7 +13,7 @@ import ufl
 from adjointfem import mesh as meshing
 from adjointfem.errors import InputError, MeshError
 from adjointfem.fem.domain import Domain
-from adjointfem.fem.space import node_positions, select
+from adjointfem.fem.space import Where, boundary_nodes, node_positions, select
 from adjointfem.kernels.elements import Element, Field, coordinate_element
 from adjointfem.model.display import mesh_table
 from adjointfem.model.function import Function
@@ -88,6 +88,12 @@ class Mesh(ufl.Mesh):
     def node_positions(self, field: Field) -> np.ndarray:
         """Where a field's nodes are now."""
         return node_positions(self.domain, field, self.coordinates.storage.readable())
+
+    def chosen_nodes(self, field: Field, where: Where) -> np.ndarray:
+        """A field's nodes on some tagged facets, or where a function of their positions is true."""
+        if callable(where):
+            return select(where, self.node_positions(field), "dofs")
+        return boundary_nodes(self.domain, field, where, None)
 
     @property
     def data(self) -> meshing.MeshData:

@@ -18,11 +18,12 @@ from adjointfem.blocks.points import PointValues
 from adjointfem.errors import FormError
 from adjointfem.kernels.rebuild import expand, form_errors
 from adjointfem.kernels.structure import terminals
-from adjointfem.model.cloud import Cloud, VertexOnlyMesh
+from adjointfem.model.cloud import Cloud
 from adjointfem.model.function import Function
 from adjointfem.model.interpolation import following, interpolation
 from adjointfem.model.operation import Operation
 from adjointfem.model.space import FunctionSpace
+from adjointfem.model.vertex_only import VertexOnlyMesh
 
 _MODIFIERS = (classes.Grad, classes.ReferenceGrad, classes.ReferenceValue)
 _FROM_THE_MAP = (

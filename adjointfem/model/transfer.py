@@ -13,12 +13,13 @@ from adjointfem.fem.points import PointBasis
 from adjointfem.kernels.elements import Field, basix_element
 from adjointfem.kernels.rebuild import components
 from adjointfem.mesh.reference import reference_vertices
-from adjointfem.model.cloud import Cloud, InputOrdering, recent
+from adjointfem.model.cloud import Cloud, recent
 from adjointfem.model.interpolation import Gaps
 from adjointfem.model.mesh import Mesh
 from adjointfem.model.operation import Derived, Fixed, Operand, Operation
 from adjointfem.model.sampling import point_values
 from adjointfem.model.space import FunctionSpace
+from adjointfem.model.vertex_only import InputOrdering
 from adjointfem.tape.version import Version
 
 OVERHANG = 0.5

@@ -14,6 +14,11 @@ def test_greens_function_of_a_string():
     assert solution.at(0.7) == pytest.approx(5 * 0.33 * 0.3 + 0.7 * 0.3)
     solve(inner(grad(solution), grad(v)) * dx - PointSource(V, [0.33]) == 0, solution, bc)
     assert solution.at(0.7) == pytest.approx(0.33 * 0.3)
+    residual = inner(grad(u), grad(v)) * dx - 2 * PointSource(V, 0.33)
+    solve(lhs(residual) == rhs(residual), solution, bc)
+    assert solution.at(0.7) == pytest.approx(2 * 0.33 * 0.3)
+    jacobian = derivative(solution * v * dx - PointSource(V, 0.33), solution)
+    assert assemble(jacobian).to_scipy().sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("family", ["RT", "N1curl"])

@@ -55,6 +55,7 @@ def test_cell_geometry_constants_and_the_clouds_own_fields():
     assert assemble(data * SpatialCoordinate(cloud)[0] * dx) == pytest.approx(3.3)
     assert_allclose(assemble(data * TestFunction(data.function_space()) * dx).dat.data_ro, [1, 2])
     assert_allclose(data.function_space().dof_coordinates(), [[0.3, 0.1], [1.5, 0.7]])
+    assert DirichletBC(data.function_space(), 0, lambda x: x[0] > 1).nodes.tolist() == [1]
     assert VectorFunctionSpace(cloud, "DG", 0).value_shape == (2,)
 
 

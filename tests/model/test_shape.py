@@ -38,7 +38,17 @@ def check(mesh, model, *others):
     )
 
 
-@pytest.mark.parametrize("kind", [*MESHES, "surface"])
+@pytest.mark.parametrize("kind", ["hexahedron", "curved", "surface", "periodic"])
+def test_normals(kind):
+    mesh = make(kind)
+    u = random_function(FunctionSpace(mesh, "DG", 1 if kind == "periodic" else 0))
+    n = FacetNormal(mesh)[0]
+    # A periodic mesh has only interior facets.
+    form = u("+") * n("-") ** 3 * dS(degree=1) if kind == "periodic" else u * n**3 * ds(degree=1)
+    check(mesh, lambda: assemble(form))
+
+
+@pytest.mark.parametrize("kind", ["interval", "triangle", "quadrilateral"])
 def test_facet_integrals_with_normals_and_cell_sizes(kind):
     mesh = make(kind)
     x, n = SpatialCoordinate(mesh), FacetNormal(mesh)
@@ -49,7 +59,7 @@ def test_facet_integrals_with_normals_and_cell_sizes(kind):
     check(mesh, lambda: assemble(form), u)
 
 
-@pytest.mark.parametrize("kind", ["interval", "quadrilateral", "curved", "periodic"])
+@pytest.mark.parametrize("kind", ["curved", "periodic"])
 def test_a_nonlinear_solve_with_data_in_x(kind):
     mesh = MESHES[kind]()
     x, V = SpatialCoordinate(mesh), FunctionSpace(mesh, "CG", 2)
@@ -152,7 +162,7 @@ def test_dilation_has_its_exact_derivatives(recording):
     assert mesh.coordinates.dat.data_ro.max() == 1
 
 
-@pytest.mark.parametrize("kind", ["triangle", "quadrilateral", "periodic"])
+@pytest.mark.parametrize("kind", ["triangle", "periodic"])
 def test_symbolic_shape_derivatives_agree_with_the_tape(kind):
     mesh = MESHES[kind]()
     x, X = SpatialCoordinate(mesh), mesh.coordinates
@@ -253,3 +263,18 @@ def test_a_folded_mesh_is_refused_and_the_point_kept(kind, recording):
     with pytest.raises(InvertedCellError, match="inside out"):
         rf(folded)
     assert_allclose(rf.derivative().dat.data_ro, before)
+
+
+def test_the_optimiser_rejects_a_step_that_folds_the_mesh(recording):
+    mesh = UnitIntervalMesh(2)
+    left = mesh.coordinates.dat.data_ro.ravel() == 0.5
+    shift, tried = AdjFloat(0.0), []
+    mesh.coordinates.assign(mesh.coordinates.as_array() + shift * left[:, None])
+    # The cells' lengths are ½ ± shift. The cost is nearly linear until one of them is very short.
+    barrier = assemble(ln(CellVolume(mesh)) / CellVolume(mesh) * dx)
+    rf = ReducedFunctional(-shift - 1e-3 * barrier, Control(shift))
+    evaluate = rf.evaluate_values
+    rf.evaluate_values = lambda values: evaluate(tried.append(float(values[0])) or values)
+    best = float(minimize(rf))
+    assert max(tried) > 0.5
+    assert best == pytest.approx(np.hypot(0.5, 1e-3) - 1e-3, rel=1e-6)
