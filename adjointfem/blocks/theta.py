@@ -9,7 +9,7 @@ from adjointfem.blocks.solve import SolveBlock
 class Stage(NamedTuple):
     """The residual of an implicit Euler step of any size, for the equation of a theta step.
 
-    The numbers are inputs of the theta step. ``operands`` fill the residual's slots other than the
+    The integers are inputs of the theta step. ``operands`` fill the residual's slots other than the
     unknown, with None for the size of the Euler step. ``times`` hold the new time.
     """
 
@@ -18,6 +18,7 @@ class Stage(NamedTuple):
     old: int
     size: int
     times: tuple[int, ...]
+    theta: float
 
 
 class ThetaStep(SolveBlock):

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from adjointfem.blocks.assemble import AssembleBlock, InterpolateBlock
-from adjointfem.blocks.cell_size import CellSize
 from adjointfem.blocks.combination import Combination
 from adjointfem.blocks.dirichlet import BoundaryValues, Condition
 from adjointfem.blocks.indexing import Put, Selection, Take
 from adjointfem.blocks.points import PointLoad, PointValues
 from adjointfem.blocks.solve import SolveBlock
+from adjointfem.blocks.theta import ThetaStep
 from adjointfem.errors import UnsupportedError
 from adjointfem.estimation import forms
 from adjointfem.estimation.recording import Recording
 from adjointfem.estimation.selections import Zeros, part_element, selected
 from adjointfem.estimation.spaces import Interpolation, interpolation, is_uniform, primal, richer
-from adjointfem.estimation.twin import SAME_LAYOUT, Improvement, Kind, blamed_on
-from adjointfem.fem.domain import Domain
-from adjointfem.fem.form import Form, bind
+from adjointfem.estimation.survey import form_of, mesh_of, mesh_sizes
+from adjointfem.estimation.twin import SAME_LAYOUT, Improvement, Kind
+from adjointfem.fem.form import bind
 from adjointfem.fem.operator import operator_of
 from adjointfem.fem.space import field_offsets
 from adjointfem.kernels.elements import Element
@@ -31,19 +31,22 @@ from adjointfem.tape.history import Entry
 
 Kinds = Sequence[Kind | None]
 
+# Unless an optimiser needs it, the adjoint only weighs errors.
+_ADJOINT_TOLERANCE = 1e-7
+
 
 class Enrichment:
     """Raises the degree of every computed field by ``degrees``. Leaves stay as they are."""
 
     def __init__(self, recording: Recording, degrees: int) -> None:
         self.recording, self.degrees = recording, degrees
-        self.domain, self.coordinates = _mesh_of(recording)
+        self.domain, self.coordinates = mesh_of(recording)
         entries = recording.entries
-        self._uses = Counter(form for entry in entries if (form := form_of(entry.block)))
-        self._sizes = _mesh_sizes(recording)
+        self.uses = Counter(form for entry in entries if (form := form_of(entry.block)))
+        self._sizes = mesh_sizes(recording)
         self._targets = {e.inputs[1]: e.block.selection for e in entries if type(e.block) is Put}
         self._made: dict[Any, Improvement | None] = {}
-        self.is_rough = any(forms.is_rough(form.template.structure) for form in self._uses)
+        self.is_rough = any(forms.is_rough(form.template.structure) for form in self.uses)
         self.finer: dict[AssembleBlock, Structure] = {}
         """For each richer form, the recorded one with its rules and mesh sizes."""
 
@@ -106,7 +109,7 @@ class Enrichment:
         if any(kind and kind.is_dual for kind in kinds):
             raise UnsupportedError("It reads the entries of an assembled vector as a field.")
         structure = form.template.structure
-        structure = forms.with_finer_rules(structure, domain, self.degrees, self._uses[form])
+        structure = forms.with_finer_rules(structure, domain, self.degrees, self.uses[form])
         stand_ins = {slot: name for slot, name in enumerate(sizes) if name}
         factor, dimension = (1 + self.degrees) ** -2.0, domain.topology.dimension
         finer = forms.with_smaller_cells(structure, dimension, factor, stand_ins)
@@ -131,7 +134,17 @@ class Enrichment:
                 "Its DG0 unknown is coupled by fluxes alone, which is no consistent scheme at a "
                 "higher degree. Add the terms with grad or div that vanish for DG0."
             )
+        if isinstance(block, ThetaStep) and block.stage.theta < 0.5 and not is_uniform(element):
+            raise UnsupportedError(
+                f"With theta = {block.stage.theta} its steps may be unstable on richer spaces. "
+                "Use a theta from 0.5 up."
+            )
         kind = SAME_LAYOUT if is_uniform(element) else Kind(element)
+        adapters: dict[int, Block] = {}
+        if isinstance(block, ThetaStep) and all(field.family != "CR" for field in element):
+            # A first step from a leaf then shares its matrix with the later ones.
+            adapters = self._adapters({block.stage.old: element}, kinds, is_dual=False)
+            kinds = [kind if index in adapters else own for index, own in enumerate(kinds)]
         slots = block.with_unknown(kinds, kind), block.with_unknown(sizes, None)
         residual, part = self._form(block.residual, *slots), block.boundary_inputs
         conditions = block.boundary.conditions
@@ -148,7 +161,10 @@ class Enrichment:
         load, guess = block.load_input, block.guess_input
         options = {"has_load": load is not None, "is_linear": block.is_linear}
         rich = SolveBlock(residual, boundary, operator, space=block.space, label="", **options)
-        adapters = {} if load is None else self._adapters({load: element}, kinds, is_dual=True)
+        if not self.recording.sources:
+            rich.derivative_tolerance = _ADJOINT_TOLERANCE
+        if load is not None:
+            adapters |= self._adapters({load: element}, kinds, is_dual=True)
         return Improvement(rich, kind, adapters, None if guess is None else (guess, embed))
 
     def _boundary(
@@ -215,45 +231,3 @@ class Enrichment:
             for index, element in elements.items()
             if (kinds[index] or SAME_LAYOUT).element is None and not is_uniform(element)
         }
-
-
-def form_of(block: Block) -> Form | None:
-    """The block's form, unless it only does arithmetic on constants or on values at points."""
-    block = block.residual if isinstance(block, SolveBlock) else block
-    if not isinstance(block, AssembleBlock) or type(block.form.domain) is not Domain:
-        return None
-    is_number = isinstance(block, InterpolateBlock) and is_uniform(block.form.template.arguments[0])
-    return None if is_number else block.form
-
-
-def _mesh_of(recording: Recording) -> tuple[Domain, np.ndarray]:
-    uses = [(entry, form) for entry in recording.entries if (form := form_of(entry.block))]
-    if not uses:
-        raise UnsupportedError(
-            "The goal depends on no recorded solve, assembly or interpolation, so there is no "
-            "discretisation error to estimate. Record the whole model."
-        )
-    first, domain = uses[0][0], uses[0][1].domain
-    for entry, form in uses:
-        if form.domain is not domain:
-            with blamed_on(entry):
-                raise UnsupportedError(f"It is on another mesh than {first}; use one mesh.")
-    number = recording.original(first.inputs[0])
-    values = recording.given.get(number, recording.history.values.get(number))
-    return domain, domain.initial_coordinates if values is None else values
-
-
-def _mesh_sizes(recording: Recording) -> dict[int, str]:
-    """The versions that hold what UFL calls CellVolume, FacetArea and so on, with those names."""
-    sizes, in_slots = {}, set[int]()
-    for entry in reversed(recording.entries):
-        block, form = entry.block, form_of(entry.block)
-        if isinstance(block, CellSize):
-            sizes[entry.outputs[0]] = block.name
-        elif form and type(block) is AssembleBlock and block.shape and entry.outputs[0] in in_slots:
-            is_area = form.template.arguments[0][0].family == "facet"
-            sizes[entry.outputs[0]] = "FacetArea" if is_area else "CellVolume"
-        elif form or isinstance(block, BoundaryValues):
-            load = getattr(block, "load_input", None)
-            in_slots.update(number for index, number in enumerate(entry.inputs) if index != load)
-    return sizes

@@ -10,12 +10,13 @@ import numpy as np
 from adjointfem.blocks.solve import SolveBlock
 from adjointfem.errors import InputError
 from adjointfem.estimation import stepping
-from adjointfem.estimation.enrichment import Enrichment, form_of
+from adjointfem.estimation.enrichment import Enrichment
 from adjointfem.estimation.geometry import BoundaryError
 from adjointfem.estimation.indicators import Indicators
 from adjointfem.estimation.jumps import remaining_error
 from adjointfem.estimation.recording import Comparison, Recording, check_leaks, is_step
 from adjointfem.estimation.spaces import primal
+from adjointfem.estimation.survey import form_of
 from adjointfem.estimation.twin import SAME_LAYOUT, Kind, Twin
 from adjointfem.fem.space import field_offsets
 from adjointfem.kernels.elements import Element, Field
@@ -58,6 +59,7 @@ class ErrorEstimate:
 
     def __str__(self) -> str:
         parts = f" (space {self.space:+.3e}, time {self.time:+.3e})" if self.time else ""
+        parts += "" if self.resolves_data else ", but the mesh seems to miss some of the data"
         return f"J = {self.goal:.10g} with {self.dofs:,} dofs; exact - J = {self.value:+.3e}{parts}"
 
 

@@ -1,12 +1,15 @@
 """A recorded form on richer spaces, with finer quadrature and smaller mesh parameters."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
 
 from adjointfem.fem.domain import Domain
+from adjointfem.kernels.elements import Field
 from adjointfem.kernels.structure import UNKNOWN, Integral, Structure
+
+Node = tuple[Any, ...]
 
 SAMPLE_POINTS = 1_000_000
 """A coarse mesh gets rules with up to this many points in all, to find small features of data."""
@@ -40,7 +43,7 @@ class _Traits(NamedTuple):
     grade: Grade = Grade.POLYNOMIAL
 
 
-def _operands(node: tuple[Any, ...]) -> tuple[int, ...]:
+def _operands(node: Node) -> tuple[int, ...]:
     return node[1:] if node[0][0].isupper() else ()
 
 
@@ -62,9 +65,7 @@ def grades(structure: Structure) -> list[Grade]:
     return [item.grade for item in traits]
 
 
-def _nonlinear_operands(
-    structure: Structure, node: tuple[Any, ...], operands: list[_Traits]
-) -> list[_Traits]:
+def _nonlinear_operands(structure: Structure, node: Node, operands: list[_Traits]) -> list[_Traits]:
     """Those in which the node is no polynomial."""
     if node[0] == "Division":
         return operands[1:]
@@ -147,15 +148,46 @@ def with_smaller_cells(
     for number in reversed(range(len(structure.nodes))):
         if number in on_facets:
             on_facets.update(_operands(structure.nodes[number]))
-    nodes: list[tuple[Any, ...]] = []
+
+    def scaled(number: int, node: Node, position: int) -> list[Node]:
+        name = node[1] if node[0] == "geometry" else node[0] == "slot" and stand_ins.get(node[1])
+        power = _power_of_length(name, dimension)
+        if not power or (name == "CellVolume" and number not in on_facets):
+            return [node]
+        return [node, ("number", factor**power), ("Product", position, position + 1)]
+
+    return _rewritten(structure, scaled)
+
+
+def with_sizes_from_field(structure: Structure, dimension: int, widths: Field) -> Structure:
+    """The form with its mesh sizes, which UFL lacks on curved cells, taken from a last slot."""
+    sizes = [n for n in structure.nodes if n[0] == "geometry" and _power_of_length(n[1], dimension)]
+    if not sizes:
+        return structure
+    literals, slot = sum(node[0] == "literal" for node in structure.nodes), len(structure.slots)
+
+    def replaced(number: int, node: Node, position: int) -> list[Node]:
+        if node[0] == "literal":  # These count from the last slot.
+            return [("slot", slot - literals + node[1])]
+        if node not in sizes:
+            return [node]
+        power = _power_of_length(node[1], dimension)
+        return [("slot", slot), ("number", power), ("Power", position, position + 1)]
+
+    return _rewritten(structure, replaced)._replace(slots=(*structure.slots, (widths,)))
+
+
+def _power_of_length(name: Any, dimension: int) -> int:
+    return {"FacetArea": dimension - 1, "CellVolume": dimension}.get(name, int(name in _LENGTHS))
+
+
+def _rewritten(structure: Structure, rule: Callable[[int, Node, int], list[Node]]) -> Structure:
+    """``rule(number, node, position)`` gives the nodes from there on. The last is the result."""
+    nodes: list[Node] = []
     moved: list[int] = []
     for number, node in enumerate(structure.nodes):
-        operands = _operands(node)
-        nodes.append((node[0], *[moved[operand] for operand in operands]) if operands else node)
-        name = node[1] if node[0] == "geometry" else node[0] == "slot" and stand_ins.get(node[1])
-        powers = {"FacetArea": dimension - 1, "CellVolume": dimension * (number in on_facets)}
-        if power := 1 if name in _LENGTHS else powers.get(str(name)):
-            nodes += [("number", factor**power), ("Product", len(nodes) - 1, len(nodes))]
+        operands = [moved[operand] for operand in _operands(node)]
+        nodes += rule(number, (node[0], *operands) if operands else node, len(nodes))
         moved.append(len(nodes) - 1)
     integrals = tuple(i._replace(root=moved[i.root]) for i in structure.integrals)
     return structure._replace(nodes=tuple(nodes), integrals=integrals)

@@ -20,8 +20,9 @@ from adjointfem.blocks.assemble import AssembleBlock, InterpolateBlock
 from adjointfem.blocks.indexing import Put
 from adjointfem.blocks.solve import SolveBlock
 from adjointfem.errors import UnsupportedError
-from adjointfem.estimation.enrichment import Enrichment, form_of
+from adjointfem.estimation.enrichment import Enrichment
 from adjointfem.estimation.spaces import interpolation, on_cells
+from adjointfem.estimation.survey import form_of
 from adjointfem.estimation.twin import SAME_LAYOUT, Kind, Twin
 from adjointfem.fem.form import Form, bind
 from adjointfem.kernels.elements import Element
@@ -31,7 +32,8 @@ from adjointfem.tape.block import Batches, State, Value
 
 Shares = Iterator[np.ndarray]
 
-_COMPATIBLE = 1e-6
+_COMPATIBLE = 1e-4
+_UNSTABLE_GROWTH = 10
 
 
 def cell_values(form: Form, values: Sequence[Value]) -> np.ndarray:
@@ -93,6 +95,8 @@ class Indicators:
     ) -> Shares:
         _require_invariance(rich, seed)
         recorded, embedded, improved = (block.with_unknown(s.inputs, s.outputs[0]) for s in states)
+        if self._enrichment.uses[block.residual.form] > 2 and not self._enrichment.is_rough:
+            _require_stability(embedded[UNKNOWN], improved[UNKNOWN])
         weight = states[2].memo["multiplier"][0]
         load = 0.0 if rich.load_input is None else states[2].inputs[rich.load_input]
         yield from self._form(block.residual, rich.residual, recorded, embedded, load, weight)
@@ -161,3 +165,12 @@ def _require_invariance(solve: SolveBlock, seed: Value) -> None:
                 "on a mean over dofs, which has no exact counterpart. Subtract the solution's "
                 "mean in the goal, or fix it with a multiplier in an 'R' space."
             )
+
+
+def _require_stability(recorded: Value, improved: Value) -> None:
+    before, after = np.abs(recorded).max(), np.abs(improved).max()
+    if after > _UNSTABLE_GROWTH * before > 0:
+        raise UnsupportedError(
+            f"In its loop the solution reaches {after:.3g} on richer spaces, against {before:.3g}. "
+            "An explicit scheme needs shorter steps there; otherwise the mesh is far too coarse."
+        )

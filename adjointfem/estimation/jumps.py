@@ -9,9 +9,9 @@ import numpy as np
 
 from adjointfem.blocks.assemble import AssembleBlock
 from adjointfem.blocks.solve import SolveBlock
-from adjointfem.estimation.enrichment import form_of
 from adjointfem.estimation.forms import SAMPLE_POINTS, with_jumps_alone
 from adjointfem.estimation.indicators import Shares
+from adjointfem.estimation.survey import form_of
 from adjointfem.estimation.twin import Twin
 from adjointfem.fem.form import Form
 from adjointfem.fem.region import Region, cell_region

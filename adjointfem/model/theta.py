@@ -67,7 +67,7 @@ class ThetaMethod:
         self._old, euler_size = u.copy(), Constant(1.0)
         residual, euler = self._residuals(F, mass, [(self.theta, self._dt), (1, euler_size)])
         problem = _StepProblem(residual, u, bcs, form_compiler_parameters=form_compiler_parameters)
-        problem.euler = _Euler(euler, euler_size, self._old, self._dt_operand, time)
+        problem.euler = _Euler(euler, euler_size, self._old, self._dt_operand, time, float(weight))
         self._solver = NonlinearVariationalSolver(problem, **options)
 
     def __repr__(self) -> str:
@@ -161,6 +161,7 @@ class _Euler(NamedTuple):
     old: Function
     dt: Operand
     time: Constant | None
+    theta: float
 
 
 class _StepProblem(NonlinearVariationalProblem):
@@ -182,7 +183,8 @@ class _StepProblem(NonlinearVariationalProblem):
         slots = tuple(None if o is euler.size else position(o) for o in (coordinates, *others))
         old, size = position(euler.old), position(euler.dt)
         times = tuple(n for n, operand in enumerate(operands) if operand is euler.time)
-        block.stage, block.first_extra = Stage(residual, slots, old, size, times), len(own)
+        block.stage = Stage(residual, slots, old, size, times, euler.theta)
+        block.first_extra = len(own)
         return Operation(block, operands)
 
 

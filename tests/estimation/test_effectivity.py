@@ -82,6 +82,34 @@ def test_a_polygon_for_a_disc(recording, degree):
     assert estimate.value == pytest.approx(1.5 * np.pi - J.value, rel=0.05)
 
 
+def test_natural_conditions_on_a_curved_boundary(recording):
+    V = FunctionSpace(UnitDiskMesh(3), "CG", 2)
+    u, v, x = Function(V), TestFunction(V), SpatialCoordinate(V.mesh())
+    solve((inner(grad(u), grad(v)) + (u - x**2 + 4) * v) * dx - 2 * v * ds == 0, u)
+    J = assemble(u * ds)
+    estimate = estimate_error(J, project=lambda x: x / np.linalg.norm(x, axis=0))
+    assert estimate.value == pytest.approx(2 * np.pi - J.value, rel=0.1)
+
+
+def test_a_mesh_size_in_the_form_and_a_curved_boundary(recording):
+    V = FunctionSpace(UnitDiskMesh(3), "CG", 1)
+    u, v, n, h = Function(V), TestFunction(V), FacetNormal(V.mesh()), CellDiameter(V.mesh())
+    nitsche = (10.0 / h * u * v - dot(grad(u), n) * v - dot(grad(v), n) * u) * ds
+    solve((inner(grad(u), grad(v)) - 4.0 * v) * dx + nitsche == 0, u)
+    J = assemble(u * dx)
+    estimate = estimate_error(J, project=lambda x: x / np.linalg.norm(x, axis=0))
+    assert estimate.value == pytest.approx(np.pi / 2 - J.value, rel=0.05)
+
+
+def test_values_and_gradients_on_a_set_of_points(recording):
+    u, points = smooth.poisson_solution(16), np.array([[0.31, 0.43], [0.62, 0.77]])
+    sensors = FunctionSpace(VertexOnlyMesh(u.function_space().mesh(), points), "DG", 0)
+    (sx, sy), cx = np.sin(np.pi * points.T), np.cos(np.pi * points[:, 0])
+    for quantity, exact in ((u, sx * sy), (u.dx(0), np.pi * cx * sy)):
+        J = assemble(interpolate(quantity, sensors) ** 2 * dx)
+        assert estimate_error(J).value == pytest.approx(exact @ exact - J.value, rel=0.1)
+
+
 def test_data_interpolated_before_recording_count_as_exact():
     V, _, _, x, _ = smooth.square(4)
     before = Function(V).interpolate(x**2)

@@ -52,6 +52,20 @@ def test_a_condition_that_has_changed():
     refused(assemble(u * dx), "Solve", "no longer selects")
 
 
+def test_explicit_steps_that_a_richer_space_cannot_take():
+    V = FunctionSpace(UnitIntervalMesh(16), "CG", 1)
+    v, start = TestFunction(V), cos(pi * SpatialCoordinate(V.mesh())[0])
+    u = Function(V).interpolate(start)
+    F = u.dx(0) * v.dx(0) * dx
+    ThetaMethod(F, u, 5e-4, theta=0).step()
+    refused(assemble(u**2 * dx), "ThetaStep", "theta from 0.5 up")
+    u.interpolate(start)
+    for _ in range(20):
+        solve(TrialFunction(V) * v * dx == u * v * dx - 5e-4 * F, u)
+    assert np.abs(u.dat.data_ro).max() < 1
+    refused(assemble(u**2 * dx), "Solve", "shorter steps")
+
+
 def test_two_meshes():
     u = poisson_solution(4)
     refused(assemble(u * dx) + assemble(square(3)[1] * dx), "Assemble", "another mesh")

@@ -32,6 +32,27 @@ def test_sources_and_boundary_values_that_follow_the_time():
     assert estimate.value == pytest.approx(error, rel=0.03)
 
 
+def test_a_pressure_and_its_null_space(recording):
+    """The Taylor-Green vortex."""
+    mesh, t = UnitSquareMesh(8, 8), Constant(0.0)
+    W = VectorFunctionSpace(mesh, "CG", 2) * FunctionSpace(mesh, "CG", 1)
+    w, (x, y) = Function(W), SpatialCoordinate(mesh)
+    exact = curl(cos(pi * x) * cos(pi * y)) / pi * exp(-0.2 * pi**2 * t)
+    w.sub(0).interpolate(exact)
+    (u, p), (v, q) = split(w), TestFunctions(W)
+    F = (0.1 * inner(grad(u), grad(v)) + dot(grad(u) * u, v) - p * div(v) - q * div(u)) * dx
+    options = {
+        "bcs": DirichletBC(W.sub(0), exact, "on_boundary"),
+        "mass": dot(TrialFunctions(W)[0], v) * dx,
+        "nullspace": MixedVectorSpaceBasis(W, [W.sub(0), VectorSpaceBasis(constant=True)]),
+    }
+    for _ in ThetaMethod(F, w, 0.1, time=t, **options).steps(4):
+        pass
+    J = assemble(u**2 * dx)
+    error = np.exp(-0.16 * np.pi**2) / 2 - J.value
+    assert estimate_error(J).value == pytest.approx(error, rel=0.05)
+
+
 def test_steps_add_up():
     estimate, _ = estimated(decay, 8, 8, by_step=True)
     rows = np.array([step.dat.data_ro for step in estimate.step_indicators])
