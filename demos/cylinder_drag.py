@@ -89,7 +89,7 @@ def main(uniform_rounds=3):
     bottom.loglog(uniform.keys(), uniform.values(), "s-", label="uniform")
     bottom.axhline(1e-4, color="grey", linestyle=":", label="tolerance")
     bottom.set(xlabel="dofs", ylabel="relative error of the drag")
-    bottom.tick_params(which="minor", labelbottom=False)
+    bottom.set_xlim(1e3, 1e5)
     bottom.legend()
     figure.savefig("cylinder_drag.png", dpi=110)
     print("The picture is in cylinder_drag.png")
