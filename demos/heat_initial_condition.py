@@ -40,7 +40,7 @@ def main(n=48, steps=20):
         J = assemble(((u - data) ** 2 + ALPHA * grad(guess) ** 2) / 2 * dx)
         misfit = ReducedFunctional(J, Control(guess))
 
-    recovered, result = minimize(misfit, full_output=True)
+    recovered, result = minimize(misfit, tol=1e-5, full_output=True)
     error = errornorm(truth, recovered) / norm(truth)
     blur = errornorm(truth, data) / norm(truth)
     print(f"The data differ from the initial temperature by {blur:.1%}.")

@@ -46,7 +46,7 @@ def main(cells=150, steps=2000):
             J += END / steps * ((left - at_left) ** 2 + (right - at_right) ** 2)
         misfit = ReducedFunctional(J, Control(speed))
 
-    found, result = minimize(misfit, bounds=(0.5, 1.5), options={"maxiter": 30}, full_output=True)
+    found, result = minimize(misfit, bounds=(0.5, 1.5), tol=1e-4, full_output=True)
     error = errornorm(truth, found) / errornorm(truth, speed)
     print(f"The misfit fell from {J:.3e} to {result.fun:.3e} in {result.nit} iterations.")
     print(f"The error in the speed is {error:.1%} of what it was.")

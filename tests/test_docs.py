@@ -30,3 +30,10 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
     run = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+def test_every_demo_is_in_the_gallery_and_has_a_test():
+    gallery = (ROOT / "docs" / "gallery.md").read_text("utf-8")
+    for demo in ROOT.glob("demos/*.py"):
+        assert f"images/{demo.stem}.png" in gallery
+        assert (ROOT / "tests" / "demos" / f"test_{demo.name}").exists()

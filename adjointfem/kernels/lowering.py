@@ -114,7 +114,8 @@ class Lowering:
         return self._arrays[node.array.name], self._index(node.indices[0])
 
     def _product(self, factors: list[Any]) -> Number:
-        return reduce(self._code.multiply, map(self._real, factors), 1.0)
+        values: list[Number] = [1.0, *map(self._real, factors)]
+        return reduce(self._code.multiply, values)
 
     def _real(self, node: Any) -> Number:
         code = self._code
