@@ -40,9 +40,9 @@ class Operator:
             constrained=constrained,
         )
 
-    def _node_positions(self, number: int) -> np.ndarray | None:
+    def _node_positions(self, number: int) -> np.ndarray:
         domain, field = self.form.domain, self.form.template.arguments[1][number]
-        return node_positions(domain, field, domain.initial_coordinates) if field.is_nodal else None
+        return node_positions(domain, field, domain.initial_coordinates)
 
     @cached_property
     def assembler(self) -> MatrixAssembler:

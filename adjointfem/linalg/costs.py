@@ -13,20 +13,17 @@ BANDED_WORK_LIMIT = 1e6  # unknowns * width**2
 LARGEST_DIAGONAL_BLOCK = 256
 
 # Sparse factorisation.
-ANALYSIS_PER_ENTRY = 100  # of the matrix, once for a pattern
-FACTOR_CALL = 60_000
-FACTOR_PER_UNKNOWN = 250
-FACTOR_PER_ENTRY = 11.0
-FACTOR_PER_FLOP = 0.012
-SOLVE_CALL = 25_000
-SOLVE_PER_UNKNOWN = 20
-SOLVE_PER_ENTRY = 0.45  # for each triangle
+ANALYSIS_PER_ENTRY = 25  # of the matrix, once for a pattern
+FACTOR_CALL = 150_000
+FACTOR_PER_UNKNOWN = 40
+FACTOR_PER_MATRIX_ENTRY = 4.0  # Scaling and the test of symmetry included.
+FACTOR_PER_STORED_ENTRY = 1.5
+FACTOR_PER_PASSED_ENTRY = 0.5
+FACTOR_PER_PRODUCT = 0.03
+SOLVE_CALL = 15_000
+SOLVE_PER_UNKNOWN = 4
+SOLVE_PER_STORED_ENTRY = 0.3
 BATCH_SHARE = 0.3  # of a single solve, for each right-hand side after the first
-LARGEST_ORDERING_RACE = 100_000  # Above it, one field in the plane takes minimum degree at once.
-DISSECTION_PER_ENTRY = 250
-DISSECTION_PER_UNKNOWN = 3000
-DISSECTION_SHARE = 0.1  # of its cost, which the arithmetic of refactorising must have reached
-LARGEST_FACTOR_BYTES = 64e9
 
 # Iterations.
 CSR_PER_ENTRY = 0.45  # a product by SciPy
@@ -48,8 +45,10 @@ MODEST_FACTORIZATION = 2e8  # Up to this cost, a family's first matrix is.
 FIRST_EXPECTED_SOLVES = 6  # with one matrix
 FIRST_HORIZON = 20  # solves that share the cost of a first preconditioner
 CHEAP_RENT = 2.0  # An iteration within this factor of a triangular solve is never replaced.
-COMPILER_TOLL = 3e7  # Factorisations must have cost this much before Numba is loaded.
+COMPILER_TOLL = 3e7  # Factorisations must have cost this much before the iterations are compiled.
 LARGEST_FACTOR_SHARE = 0.7  # of the memory budget, while an iteration works
+# Beyond both of these, more factors of one pattern must pay for themselves in a single solve.
+HOARDED_BYTES, HOARDED_FACTORS = 32e6, 2
 # An iteration is stopped at a multiple of its expected cost: the larger if factors are dear.
 ALLOWANCE, LARGEST_ALLOWANCE = 4.0, 15.0
 OVERSIZE_PENALTY = 5.0  # on the cost of factors above that share
@@ -94,19 +93,18 @@ def band_is_best(size: int, width: int) -> bool:
     return width <= ALWAYS_BANDED_WIDTH or size * width**2 <= BANDED_WORK_LIMIT
 
 
-def direct(size: int, fill: float, flops: float, symmetric: bool) -> Direct:
-    """The costs for factors of ``fill`` entries."""
-    return Direct(
-        FACTOR_CALL + FACTOR_PER_UNKNOWN * size + FACTOR_PER_ENTRY * fill + FACTOR_PER_FLOP * flops,
-        SOLVE_CALL + SOLVE_PER_UNKNOWN * size + SOLVE_PER_ENTRY * fill * (2 if symmetric else 1),
-        10 * fill + 150 * size,
+def direct(
+    size: int, entries: int, stored: float, passed: float, products: float, sides: int
+) -> Direct:
+    """The costs of a tree of fronts with these counts on each side; see ``Tree.counts``."""
+    per_side = (
+        FACTOR_PER_STORED_ENTRY * stored
+        + FACTOR_PER_PASSED_ENTRY * passed
+        + FACTOR_PER_PRODUCT * products
     )
-
-
-def dissection_pays(size: int, entries: int, flops: float) -> bool:
-    """Whether, after these flops of refactorisation, a better ordering is worth looking for."""
-    dissection = DISSECTION_PER_ENTRY * entries + DISSECTION_PER_UNKNOWN * size
-    return FACTOR_PER_FLOP * flops >= DISSECTION_SHARE * dissection
+    once = FACTOR_CALL + FACTOR_PER_UNKNOWN * size + FACTOR_PER_MATRIX_ENTRY * entries
+    solve = SOLVE_CALL + SOLVE_PER_UNKNOWN * size + SOLVE_PER_STORED_ENTRY * stored
+    return Direct(once + sides * per_side, solve, 8 * sides * stored + 60 * size)
 
 
 def guess_direct(size: int, entries: int, dimension: int) -> Direct:
@@ -119,7 +117,8 @@ def guess_direct(size: int, entries: int, dimension: int) -> Direct:
         coupling = (entries / size / 7) ** (1 / 2)
         fill = 2.2 * size * log2(size + 1) * coupling
         flops = 28 * size**1.5 * coupling
-    cost = direct(size, max(fill, entries / 2), flops, True)
+    stored = max(fill, entries / 2) + 10 * size
+    cost = direct(size, entries, stored, 2 * stored, flops / 2, 1)
     return cost._replace(factor=cost.factor + ANALYSIS_PER_ENTRY * entries)
 
 

@@ -16,17 +16,17 @@ from adjointfem.linalg.factors import (
     superlu,
 )
 from adjointfem.linalg.matrix import Matrix
+from adjointfem.linalg.multifrontal import Multifrontal
 from adjointfem.linalg.pattern import Pattern
 from adjointfem.linalg.scaling import Scaling, equilibrate_rows_first
-from adjointfem.linalg.supernodal import Supernodal
 from adjointfem.linalg.vectors import norm
 
-Method = Band | Blocks | Supernodal
+Method = Band | Blocks | Multifrontal
 
 
 def best_method(pattern: Pattern) -> Method:
     """The factorisation that suits a pattern."""
-    return Blocks.find(pattern) or Band.find(pattern) or Supernodal(pattern)
+    return Blocks.find(pattern) or Band.find(pattern) or Multifrontal(pattern)
 
 
 def factorize_and_solve(
@@ -36,7 +36,6 @@ def factorize_and_solve(
     pattern = matrix.pattern
     vector, overflowed = None, False
     count_factorization()
-    was_careful = isinstance(method, Supernodal) and method.careful
     for factorize, scaling in _attempts(method, matrix):
         scaled = scaling.apply(pattern, matrix.data)
         try:
@@ -52,10 +51,10 @@ def factorize_and_solve(
         del scaled
         solution = matrix.solve_checked(factors.approximate, scaling, rhs, transpose, tolerance)
         if solution is not None:
+            if isinstance(method, Multifrontal):
+                method.is_unfit = factorize != method.factorize
             return factors, solution
         overflowed = vector is None
-    if isinstance(method, Supernodal):  # A hopeless matrix says nothing about the next one.
-        method.careful = was_careful
     if overflowed:
         raise ConvergenceError(
             f"No solver reached a small residual on this system of {pattern.size} unknowns, whose "
@@ -68,9 +67,9 @@ def factorize_and_solve(
 def _attempts(
     method: Method, matrix: Matrix
 ) -> Iterator[tuple[Callable[[np.ndarray, Scaling], Factors], Scaling]]:
-    yield method.factorize, matrix.scaling
+    if not (isinstance(method, Multifrontal) and method.is_unfit):
+        yield method.factorize, matrix.scaling
     last_resort = partial(superlu, matrix.pattern)
-    if isinstance(method, Supernodal):
-        yield method.factorize_carefully, matrix.scaling
+    if isinstance(method, Multifrontal):
         yield last_resort, matrix.scaling
     yield last_resort, equilibrate_rows_first(matrix.pattern, matrix.data)

@@ -26,7 +26,7 @@ class Layout:
     """Hints about a system.
 
     ``dimension`` is that of the mesh. ``coordinates(i)`` gives the nodes of field ``i``, or None if
-    its element is not nodal. The rows and columns of the ``constrained`` unknowns hold only a 1 on
+    they are unknown. The rows and columns of the ``constrained`` unknowns hold only a 1 on
     the diagonal.
     """
 
@@ -46,6 +46,16 @@ class Layout:
     def slices(self) -> tuple[slice, ...]:
         """The range of each field."""
         return tuple(slice(field.start, field.stop) for field in self.fields)
+
+    def positions(self) -> np.ndarray:
+        """Where each unknown sits. Without coordinates, its place in its field stands in."""
+        parts = []
+        for index, own in enumerate(self.fields):
+            nodes = self.coordinates(index)
+            if nodes is None:
+                nodes = np.linspace(0, 1, (own.stop - own.start) // own.block_size)[:, None]
+            parts.append(nodes.repeat(own.block_size, axis=0))
+        return np.concatenate(parts)
 
     def constants(self) -> np.ndarray:
         """One row for each component of each field: 1 on its free unknowns, 0 elsewhere."""

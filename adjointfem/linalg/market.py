@@ -14,7 +14,7 @@ from adjointfem.linalg.rentals import Compiled, OldFactors, Rental, digits
 
 
 class _Builder:
-    """Builds compiled preconditioners, and loads Numba only when the first one is needed."""
+    """Builds compiled preconditioners, and loads their code only when the first one is needed."""
 
     def __init__(self) -> None:
         self._build: partial[Preconditioner] | None = None

@@ -5,6 +5,7 @@ A matrix is factorised once the rent paid for it, with the rent still expected, 
 
 import logging
 import threading
+import weakref
 
 import numpy as np
 
@@ -17,9 +18,9 @@ from adjointfem.linalg.factors import Factors
 from adjointfem.linalg.market import Market
 from adjointfem.linalg.matrix import Matrix
 from adjointfem.linalg.meter import Meter
+from adjointfem.linalg.multifrontal import Multifrontal
 from adjointfem.linalg.options import SolverOptions
 from adjointfem.linalg.pattern import Pattern
-from adjointfem.linalg.supernodal import Supernodal
 
 _log = logging.getLogger("adjointfem.linear")
 
@@ -51,6 +52,7 @@ class Strategy:
         self._nonlinear = False
         self.entry: Entry | None = None
         self._pattern = pattern
+        self._bought: weakref.WeakSet[Factors] = weakref.WeakSet()
         self._constants_test = ConstantsTest(pattern)
 
     def solve(
@@ -86,7 +88,7 @@ class Strategy:
         method, matrix = self._method, account.matrix
         always = costs.ALWAYS_FACTORIZE if self._nonlinear else costs.ALWAYS_FACTORIZE_LINEAR
         if (
-            not isinstance(method, Supernodal)
+            not isinstance(method, Multifrontal)
             or self._options.direct
             or method.cost.factor <= always
         ):
@@ -126,6 +128,10 @@ class Strategy:
         too_large = direct.nbytes > costs.LARGEST_FACTOR_SHARE * budget
         modest = market.is_new and not inexact and direct.factor <= costs.MODEST_FACTORIZATION
         factor = direct.factor * (costs.OVERSIZE_PENALTY if too_large else 1)
+        # Factors for every step of a long loop would take many times the memory of its states.
+        hoarding = (len(self._bought) + 1) * direct.nbytes > max(
+            costs.HOARDED_BYTES, costs.HOARDED_FACTORS * direct.nbytes
+        )
         wasted = 0.0
         for _ in range(costs.MOST_TRIALS):
             rental, price, share = market.cheapest(matrix, direct, columns, transpose, tolerance)
@@ -133,7 +139,7 @@ class Strategy:
                 return None
             if price > costs.CHEAP_RENT * own_solve:
                 due = price - own_solve + share
-                if modest or (due if too_large else account.rent + to_come * due) >= factor:
+                if modest or (due if too_large or hoarding else account.rent + to_come * due) >= factor:
                     return None
             allowance = costs.allowance(price, factor + own_solve) / rental.iteration
             limit = self._options.linear_max_iterations
@@ -161,6 +167,7 @@ class Strategy:
         matrix = account.matrix
         factors, solution = factorize_and_solve(self._method, matrix, rhs, transpose, tolerance)
         account.factors = factors
+        self._bought.add(factors)
         _log.log(self._level, "%s of %d unknowns", factors.name, matrix.pattern.size)
         CACHE.charge(account.entry, (*account.parts, factors), spared)
         return solution

@@ -83,7 +83,7 @@ def test_a_saddle_point_that_needs_delayed_pivots(caplog):
         )
     assert fe.norm(fe.split(solution)[0] - fe.as_vector([1, 0])) < 1e-11
     assert usage.factorizations == 1
-    assert caplog.messages[0].startswith("LU of")
+    assert caplog.messages[0].startswith("LDL^T of")
 
 
 @pytest.mark.parametrize("cells", [2, 12])

@@ -16,7 +16,7 @@ def method(request, monkeypatch, caplog):
     other = "MULTIGRID" if request.param == "ILU(0)" else "ILU"
     monkeypatch.setattr(costs, other, getattr(costs, other)._replace(rate=1e9))
     monkeypatch.setattr(costs, "FACTOR_CALL", 0)
-    monkeypatch.setattr(costs, "FACTOR_PER_FLOP", 1e3)
+    monkeypatch.setattr(costs, "FACTOR_PER_PRODUCT", 1e3)
     caplog.set_level("DEBUG", "adjointfem.linear")
     return request.param
 

@@ -74,12 +74,12 @@ def test_asking_for_lu_gives_every_matrix_its_factors(drifting):
     assert [work(case, family) for case in drifting[:3]] == [Usage(1, 1, 0)] * 3
 
 
-def test_direct_solves_need_no_compiler():
+def test_direct_solves_load_no_iterative_code():
     script = (
         "import sys\n"
         "from linalg.problems import poisson, stokes\n"
         "for case in poisson(200, 1), poisson(100, 2), stokes(30):\n"
         "    case.system().solve(case.loads())\n"
-        "assert 'numba' not in sys.modules and 'pyamg' not in sys.modules"
+        "assert 'adjointfem.linalg.iterative' not in sys.modules and 'pyamg' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], check=True)
