@@ -112,7 +112,7 @@ class SolveBlock(Block):
         """−A⁻¹ rhs or −A⁻ᵀ rhs."""
         if rhs is None:
             return None
-        rhs = np.negative(rhs, order="C")
+        rhs = -rhs
         rhs[:, self.boundary.dofs] = 0.0
         system = self._system(state.inputs, state.outputs[0])
         return system.solve(rhs, transpose=transpose, tolerance=self.derivative_tolerance)

@@ -12,11 +12,13 @@ from adjointfem.fem.region import Region
 from adjointfem.fem.space import field_offsets
 from adjointfem.kernels import template as templates
 from adjointfem.kernels.elements import Field
-from adjointfem.kernels.jit import TEST_SPACE, Kernel, ffi
+from adjointfem.kernels.jit import TEST_SPACE, Kernel, Rows, ffi
 from adjointfem.kernels.template import Template
+from adjointfem.linalg.vectors import aligned
 from adjointfem.threads import in_parallel, thread_count
 
-_SCRATCH_ALIGNMENT = 64
+_DOUBLES = ffi.typeof("double[]")
+_ROWS_IN_LANES = 6
 # The instructions above which a second thread pays for waking it, and for its own result array.
 _SHARED_WORK, _WORK_PER_ENTRY = 8_000_000, 40
 
@@ -87,20 +89,9 @@ class Form:
 
     def execute(self, runs: list[Run], values: Sequence[Any], out: np.ndarray) -> None:
         """Add the runs' contributions to ``out``, a contiguous array of the size they expect."""
-        pointers = {}
-        for slot, size in self._slot_sizes.items():
-            array = np.ascontiguousarray(values[slot], np.float64)
-            if array.size != size:
-                raise InputError(
-                    f"A form was given {array.size} values for a space of {size} dofs."
-                )
-            pointers[slot] = ffi.from_buffer(array)
+        pointers = {slot: _pointer(values[slot], size) for slot, size in self._slot_sizes.items()}
         for run in runs:
-            inputs = [pointers[slot] for slot in run.kernel.slots]
-            if run.work < _SHARED_WORK + _WORK_PER_ENTRY * out.size or thread_count() == 1:
-                _call(run, 0, len(run.region.batches), out, inputs)
-            else:
-                _call_in_parallel(run, out, inputs)
+            _launch(run, out, [pointers[slot] for slot in run.kernel.slots])
 
     def assemble(self, values: Sequence[Any]) -> np.ndarray:
         out = np.zeros(self.size)
@@ -110,38 +101,74 @@ class Form:
     def assemble_rows(self, values: Sequence[Any], batches: Sequence[Any]) -> np.ndarray | None:
         """One result for each row of the batches that fill the last slots. None if it is zero.
 
-        A batch with one row serves all rows.
+        A batch with one row serves all rows. Many rows are fastest in Fortran order.
         """
-        if not self.runs:
+        count = max(map(len, batches))
+        if count >= _ROWS_IN_LANES:
+            return self._assemble_in_lanes([*values, *batches], len(values), count)
+        runs = self.runs
+        if not runs:
             return None
-        out = np.zeros((max(map(len, batches)), self.size))
-        for row in range(len(out)):
-            rows = [batch[row % len(batch)] for batch in batches]
-            self.execute(self.runs, [*values, *rows], out[row])
+        out = np.zeros((count, self.size))
+        if count == 1:
+            self.execute(runs, [*values, *batches], out)
+            return out
+        for row in range(count):
+            self.execute(runs, [*values, *[batch[row % len(batch)] for batch in batches]], out[row])
         return out
+
+    def _assemble_in_lanes(
+        self, values: list[Any], first_batch: int, count: int
+    ) -> np.ndarray | None:
+        batched = tuple(s for s in range(first_batch, len(values)) if len(values[s]) > 1)
+        rows = Rows(batched, 8 if -count % 16 >= 8 else 16)
+        form = self._derived.get(rows) or self._derive(templates.for_rows, rows)
+        if not form.runs:
+            return None
+        width, pointers = count + -count % rows.lanes, {}
+        for slot, size in form._slot_sizes.items():
+            value = values[slot]
+            if slot in batched:
+                value, size = value.reshape(count, -1).T, size * width
+                value = np.pad(value, ((0, 0), (0, width - count))) if width > count else value
+            pointers[slot] = _pointer(value, size)
+        out = aligned(self.size * width, np.zeros).reshape(-1, width)
+        for lane in range(0, width, rows.lanes):
+            for run in form.runs:
+                inputs = [pointers[s] + lane * (s in batched) for s in run.kernel.slots]
+                _launch(run, out.reshape(-1)[lane:], inputs, width)
+        return out.T[:count]
 
 
 def bind(template: Template, domain: Domain, regions: tuple[Region, ...]) -> Form:
     return domain.keep((template, regions), lambda: Form(template, domain, regions))
 
 
-def _call(run: Run, first: int, last: int, out: np.ndarray, inputs: list[Any]) -> None:
-    kernel, scratch = run.kernel, ffi.NULL
-    if kernel.scratch_bytes:
-        space = np.empty(kernel.scratch_bytes + _SCRATCH_ALIGNMENT, dtype=np.uint8)
-        scratch = ffi.from_buffer(space[-space.ctypes.data % _SCRATCH_ALIGNMENT :])
-    kernel.function(run.plan, first, last, ffi.from_buffer(out), scratch, *inputs)
+def _pointer(value: Any, size: int) -> Any:
+    array = np.ascontiguousarray(value, np.float64)
+    if array.size != size:
+        raise InputError(f"A form was given {array.size} values where it needs {size}.")
+    return ffi.from_buffer(_DOUBLES, array)
 
 
-def _call_in_parallel(run: Run, out: np.ndarray, inputs: list[Any]) -> None:
+def _launch(run: Run, out: np.ndarray, inputs: list[Any], width: int = 1) -> None:
     """Each thread adds a fixed share of the batches to its own array, so results repeat."""
     batches = len(run.region.batches)
+    if run.work < _SHARED_WORK or run.work < _WORK_PER_ENTRY * out.size or thread_count() == 1:
+        return _call(run, 0, batches, width, out, inputs)
     count = min(thread_count(), batches)
 
     def share(number: int) -> np.ndarray:
         target = np.zeros(out.size) if number else out
-        _call(run, batches * number // count, batches * (number + 1) // count, target, inputs)
+        ends = batches * number // count, batches * (number + 1) // count
+        _call(run, *ends, width, target, inputs)
         return target
 
     for partial in in_parallel(share, count)[1:]:
         out += partial
+
+
+def _call(run: Run, first: int, last: int, width: int, out: np.ndarray, inputs: list[Any]) -> None:
+    kernel, size = run.kernel, run.kernel.scratch_bytes
+    scratch = ffi.from_buffer(_DOUBLES, aligned(size // 8)) if size else ffi.NULL
+    kernel.function(run.plan, first, last, width, ffi.from_buffer(_DOUBLES, out), scratch, inputs)

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 
 import llvmlite.binding as llvm
 
-from adjointfem.kernels.driver import Driver
+from adjointfem.kernels.cell_driver import CellDriver
 from adjointfem.kernels.frontend import loop_tree
 from adjointfem.kernels.jit import LANES, Kernel, target_machine
 from adjointfem.kernels.rebuild import form_errors
+from adjointfem.kernels.row_driver import RowDriver
 from adjointfem.kernels.template import Template
 
 _RECURSION_LIMIT = 20_000
@@ -26,7 +27,10 @@ def compile_template(template: Template) -> tuple[list[Kernel], bytes]:
             if tree is None:
                 continue
             name = f"kernel_{template.key}_{len(kernels)}"
-            driver = Driver(name, tree, part, template.slots, template.arguments)
+            shape = name, tree, part, template.slots, template.arguments
+            driver = (
+                CellDriver(*shape) if template.rows is None else RowDriver(*shape, template.rows)
+            )
             if not driver.vanishes:
                 text, kernel = driver.write()
                 functions.append(text)

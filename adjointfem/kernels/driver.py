@@ -1,6 +1,7 @@
 """Wraps a loop tree in the loop over batches of cells, with its gather and its scatter.
 
-    void kernel(int64 *plan, int64 first, int64 last, double *out, void *scratch, double *slot...)
+    void kernel(int64 *plan, int64 first, int64 last, int64 width, double *out, void *scratch,
+                double **slots)
 
 ``plan`` holds the address of the batch table, that of the matrix positions, the addresses of the
 node tables in ``Kernel.tables``, then the offsets of the fields in ``Kernel.offsets``. A row of
@@ -8,14 +9,15 @@ the batch table is (lanes in use, local facet on each side, permutation of the s
 tables and positions are int32, indexed [batch][entry][lane]; spare lanes repeat a cell.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from adjointfem.errors import UnsupportedError
 from adjointfem.kernels.elements import Element, Field
-from adjointfem.kernels.emitter import Emitter, Index, Integer, Real
+from adjointfem.kernels.emitter import Emitter, Index, Integer, Number
 from adjointfem.kernels.frontend import LoopTree
 from adjointfem.kernels.jit import BATCH_COLUMNS, LANES, TEST_SPACE, Kernel
 from adjointfem.kernels.lowering import Lowering
@@ -23,10 +25,10 @@ from adjointfem.kernels.symbolic import Part
 from adjointfem.kernels.tree import Accesses
 
 MAX_ELEMENT_TENSOR = 4_000_000
-_UNROLLED_DOFS = 32
+UNROLLED_DOFS = 32
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     """One field's dofs on one side, in a local array at ``start + stride * node + component``."""
 
     owner: int
@@ -46,14 +48,16 @@ def _local_size(element: Element) -> int:
     return sum(field.nodes_per_cell * field.block_size for field in element)
 
 
-def _runs(owner: int, element: Element, sides: int, start: int = 0) -> Iterator[_Run]:
+def _runs(owner: int, element: Element, sides: int, start: int = 0) -> Iterator[Run]:
     for side in range(sides):
         for number, field in enumerate(element):
-            yield _Run(owner, number, field, side, start, field.block_size)
+            yield Run(owner, number, field, side, start, field.block_size)
             start += field.nodes_per_cell * field.block_size
 
 
 class Driver:
+    """What is common to the two ways of filling the lanes."""
+
     def __init__(
         self,
         name: str,
@@ -61,8 +65,9 @@ class Driver:
         part: Part,
         slots: tuple[Element, ...],
         arguments: tuple[Element, ...],
+        lanes: int = LANES,
     ) -> None:
-        self.code = Emitter(name, LANES)
+        self.code = Emitter(name, lanes)
         self._tree, self._part, self._arguments = tree, part, arguments
         self._sides = sides = 2 if part.rule.kind == "interior_facet" else 1
         self._accesses = Accesses(tree.body)
@@ -78,7 +83,7 @@ class Driver:
         length = 3 * position.nodes_per_cell  # FFCx pads coordinates to three components
         offsets = tree.slot_offsets
         self._inputs = {
-            "coordinate_dofs": [_Run(0, 0, position, s, s * length, 3) for s in range(sides)],
+            "coordinate_dofs": [Run(0, 0, position, s, s * length, 3) for s in range(sides)],
             "w": [run for s, start in offsets.items() for run in _runs(s, slots[s], sides, start)],
         }
         sizes = {
@@ -88,7 +93,7 @@ class Driver:
         self._read = {name: self._accesses.entries(name, size) for name, size in sizes.items()}
         for array, runs in self._inputs.items():
             runs[:] = [run for run in runs if run.components(self._read[array])]
-        self._outputs: list[_Run] = []
+        self._outputs: list[Run] = []
         if len(arguments) == 1:
             runs = list(_runs(TEST_SPACE, arguments[0], sides))
             self._outputs = [run for run in runs if run.components(self._written)]
@@ -115,14 +120,17 @@ class Driver:
         self._table_addresses = dict(zip(self._tables, tables, strict=True))
         starts = map(Integer, plan[2 + len(self._tables) :])
         self._field_starts = dict(zip(self._offsets, starts, strict=True))
+        self._values = {
+            slot: code.load_scalar("ptr", "%slots", n) for n, slot in enumerate(self._slots)
+        }
         self._total = code.allocate(1)
         code.store(self._total, 0, 0.0)
         code.loop(Integer("%first"), Integer("%last"), self._batch, unroll=False)
         if not self._arguments:
-            for lane in range(LANES):
-                code.add_to_scalar("%out", 0, code.load_scalar("double", self._total, lane))
-        parameters = ["ptr noalias %plan", "i64 %first", "i64 %last", "ptr noalias %out"]
-        parameters += ["ptr noalias %scratch", *(f"ptr noalias %slot{s}" for s in self._slots)]
+            self._add_total()
+        pointers = ["out", "scratch", "slots"]
+        parameters = ["ptr noalias %plan", "i64 %first", "i64 %last", "i64 %width"]
+        parameters += [f"ptr noalias %{name}" for name in pointers]
         entries = np.flatnonzero(self._written).tolist() if len(self._arguments) == 2 else []
         return code.text(parameters), Kernel(
             name=code.name,
@@ -131,44 +139,71 @@ class Driver:
             tables=[list(numbering) for numbering in self._tables],
             offsets=[list(pair) for pair in self._offsets],
             entries=entries,
-            scratch_bytes=code.scratch_vectors * LANES * 8,
+            scratch_bytes=code.scratch_vectors * code.lanes * 8,
             work=code.work,
         )
 
     def _batch(self, batch: Index) -> None:
-        code = self.code
         in_use, first_facet, second_facet, permutation = (
-            code.load_index(self._batches, code.index(BATCH_COLUMNS, batch, column))
+            self.code.load_index(self._batches, self.code.index(BATCH_COLUMNS, batch, column))
             for column in range(BATCH_COLUMNS)
         )
-        arrays = {name: code.allocate(max(len(read), 1)) for name, read in self._read.items()}
-        for name, runs in self._inputs.items():
-            for run in runs:
-                self._gather(run, run.components(self._read[name]), arrays[name], batch)
-        tensor = arrays["A"] = code.allocate(len(self._written))
-        size = len(self._written)
-        code.loop(0, size, lambda entry: code.store(tensor, entry, 0.0), unroll=size <= 256)
-        integers: dict[str, list[Index]] = {
+        self._integers: dict[str, list[Index]] = {
             "entity_local_index": [first_facet, second_facet],
             "quadrature_permutation": [0, permutation],
         }
+        self._assemble(batch, in_use)
+
+    def _assemble(self, batch: Index, in_use: Integer) -> None:
+        raise NotImplementedError
+
+    def _add_total(self) -> None:
+        raise NotImplementedError
+
+    def _element_tensor(self, fetch: Callable[[Run, Index, list[int]], list[Number]]) -> str:
+        """Gather what ``fetch`` gives for the components at each local node, and run the tree."""
+        code = self.code
+        arrays = {name: code.allocate(max(len(read), 1)) for name, read in self._read.items()}
+
+        def gather(name: str, run: Run, local: Index) -> None:
+            components = run.components(self._read[name])
+            for component, value in zip(components, fetch(run, local, components), strict=True):
+                code.store(
+                    arrays[name], code.index(run.stride, local, run.start + component), value
+                )
+
+        for name, runs in self._inputs.items():
+            for run in runs:
+                self._for_nodes(run, partial(gather, name, run))
+        size = len(self._written)
+        tensor = arrays["A"] = code.allocate(size)
+        code.loop(0, size, lambda entry: code.store(tensor, entry, 0.0), unroll=size <= 256)
         pointwise = self._part.rule.kind == "interpolation"
-        Lowering(code, arrays, integers, self._accesses.assigned, pointwise).run(self._tree.body)
+        Lowering(code, arrays, self._integers, self._accesses.assigned, pointwise).run(
+            self._tree.body
+        )
+        return tensor
 
-        if not self._arguments:
-            lanes = f"<{LANES} x i64> <{', '.join(f'i64 {lane}' for lane in range(LANES))}>"
-            mask = code.let(f"icmp slt {lanes}, {code.splat(in_use.name, 'i64')}")
-            value = code.select(mask, code.load(tensor), 0.0)
-            code.store(self._total, 0, code.add(code.load(self._total), value))
-            return
-        scatter = self._scatter_vector if len(self._arguments) == 1 else self._scatter_matrix
-        code.loop(0, in_use, lambda lane: scatter(tensor, batch, lane), unroll=False)
+    def _scatter(self, batch: Index, lane: Index, add: Callable[[Index, Index], None]) -> None:
+        """Call ``add(entry, dof)`` for each entry of one cell's element vector."""
 
-    def _field_values(self, run: _Run) -> str:
-        values = "%out" if run.owner == TEST_SPACE else f"%slot{run.owner}"
-        return self.code.at("double", values, self._field_starts.get((run.owner, run.number), 0))
+        def scatter_node(run: Run, local: Index) -> None:
+            node = self._node(run, batch, local, lane)
 
-    def _node(self, run: _Run, batch: Index, local: Index, lane: Index) -> Index:
+            def add_components() -> None:
+                for component in run.components(self._written):
+                    entry = self.code.index(run.stride, local, run.start + component)
+                    add(entry, self._dof(run, node, component))
+
+            if run.field.dual:
+                self.code.when(self._is_owned(node), add_components)
+            else:
+                add_components()
+
+        for run in self._outputs:
+            self._for_nodes(run, partial(scatter_node, run))
+
+    def _node(self, run: Run, batch: Index, local: Index, lane: Index) -> Index:
         """The global node, which is negative for a dof that another cell interpolates."""
         if run.field.numbering[0] == "R":
             return 0
@@ -177,70 +212,30 @@ class Driver:
         table = self._table_addresses[run.field.numbering]
         return code.load_index(table, code.index(LANES, entry, lane))
 
-    def _for_nodes(self, run: _Run, body: Any) -> None:
+    def _is_owned(self, node: Index) -> str:
+        return self.code.let(f"icmp sge i64 {self.code.integer(node)}, 0")
+
+    def _dof(self, run: Run, node: Index, component: int) -> Index:
+        start = self._field_starts.get((run.owner, run.number), 0)
+        return self.code.index(run.field.block_size, node, self.code.index(1, component, start))
+
+    def _read_dof(
+        self, run: Run, node: Index, component: int, kind: str, load: Callable[[str, Index], str]
+    ) -> str:
+        """What ``load(slot, dof)`` gives, or zero for a dof that another cell interpolates."""
+        code, values = self.code, self._values[run.owner]
+        if not run.field.dual:
+            return load(values, self._dof(run, node, component))
+        owned = self._is_owned(node)
+        safe = Integer(code.let(f"select i1 {owned}, i64 {code.integer(node)}, i64 0"))
+        value = load(values, self._dof(run, safe, component))
+        return code.let(f"select i1 {owned}, {kind} {value}, {kind} zeroinitializer")
+
+    def _read_number(self, run: Run, node: Index, component: int) -> str:
+        return self._read_dof(
+            run, node, component, "double", partial(self.code.load_scalar, "double")
+        )
+
+    def _for_nodes(self, run: Run, body: Callable[[Index], None]) -> None:
         count = run.field.nodes_per_cell
-        self.code.loop(0, count, body, count == 1 or count * run.field.block_size <= _UNROLLED_DOFS)
-
-    def _gather(self, run: _Run, components: list[int], array: str, batch: Index) -> None:
-        code, values = self.code, self._field_values(run)
-
-        def fetch(node: Index, component: int) -> str:
-            if not run.field.dual:
-                position = code.index(run.field.block_size, node, component)
-                return code.load_scalar("double", values, position)
-            owned = code.let(f"icmp sge i64 {code.integer(node)}, 0")
-            safe = Integer(code.let(f"select i1 {owned}, i64 {code.integer(node)}, i64 0"))
-            position = code.index(run.field.block_size, safe, component)
-            value = code.load_scalar("double", values, position)
-            return code.let(f"select i1 {owned}, double {value}, double 0.0")
-
-        def gather_node(local: Index) -> None:
-            nodes = [self._node(run, batch, local, lane) for lane in range(LANES)]
-            for component in components:
-                if nodes[0] == 0:
-                    vector = Real(code.splat(fetch(0, component)))
-                else:
-                    vector = code.from_lanes([fetch(node, component) for node in nodes].__getitem__)
-                code.store(array, code.index(run.stride, local, run.start + component), vector)
-
-        self._for_nodes(run, gather_node)
-
-    def _scatter_vector(self, tensor: str, batch: Index, lane: Index) -> None:
-        for run in self._outputs:
-            self._scatter_run(run, tensor, batch, lane)
-
-    def _scatter_run(self, run: _Run, tensor: str, batch: Index, lane: Index) -> None:
-        code, values = self.code, self._field_values(run)
-
-        def scatter_node(local: Index) -> None:
-            node = self._node(run, batch, local, lane)
-
-            def add() -> None:
-                for component in run.components(self._written):
-                    entry = code.index(run.stride, local, run.start + component)
-                    value = code.load_scalar("double", tensor, code.index(LANES, entry, lane))
-                    position = code.index(run.field.block_size, node, component)
-                    code.add_to_scalar(values, position, value)
-
-            if run.field.dual:
-                code.when(code.let(f"icmp sge i64 {code.integer(node)}, 0"), add)
-            else:
-                add()
-
-        self._for_nodes(run, scatter_node)
-
-    def _scatter_matrix(self, tensor: str, batch: Index, lane: Index) -> None:
-        code, entries = self.code, np.flatnonzero(self._written)
-        is_short = len(entries) <= _UNROLLED_DOFS + 4
-        table = "" if is_short or self._written.all() else code.table(entries.astype(np.int32))
-
-        def add(number: Index) -> None:
-            if isinstance(number, int):
-                entry: Index = int(entries[number])
-            else:
-                entry = code.load_index(table, number) if table else number
-            value = code.load_scalar("double", tensor, code.index(LANES, entry, lane))
-            where = code.index(LANES, code.index(len(entries), batch, number), lane)
-            code.add_to_scalar("%out", code.load_index(self._positions, where), value)
-
-        code.loop(0, len(entries), add, unroll=is_short)
+        self.code.loop(0, count, body, count == 1 or count * run.field.block_size <= UNROLLED_DOFS)

@@ -1,6 +1,6 @@
 """Writes one LLVM function as text, folding constants as it goes.
 
-Every real value is a vector with one cell in each lane. Integers are the same in all lanes.
+Every real value is a vector of lanes. Integers are the same in all lanes.
 """
 
 import struct
@@ -169,10 +169,9 @@ class Emitter:
         order = f"<{self.lanes} x i32> zeroinitializer"
         return self.let(f"shufflevector {vector} {first}, {vector} poison, {order}")
 
-    def from_lanes(self, lane_value: Callable[[int], str]) -> Real:
+    def from_lanes(self, values: list[str]) -> Real:
         vector = "poison"
-        for lane in range(self.lanes):
-            value = lane_value(lane)
+        for lane, value in enumerate(values):
             vector = self.let(f"insertelement {self.vector} {vector}, double {value}, i32 {lane}")
         return Real(vector)
 
@@ -227,4 +226,4 @@ class Emitter:
             typed = ", ".join(map(" ".join, zip(kinds, values, strict=True)))
             return self.let(f"call double @{name}({typed})")
 
-        return self.from_lanes(call)
+        return self.from_lanes([call(lane) for lane in range(self.lanes)])

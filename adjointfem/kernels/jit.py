@@ -3,9 +3,9 @@
 import threading
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import cffi
+import _cffi_backend
 import llvmlite.binding as llvm
 
 from adjointfem.kernels import disk_cache
@@ -22,8 +22,17 @@ BATCH_COLUMNS = 4
 TEST_SPACE = -1
 """Stands for the test space where a slot's number is expected."""
 
-ffi = cffi.FFI()
+# CFFI's compiled core: its Python wrapper would double the cost of each call.
+ffi = _cffi_backend.FFI()
+_SIGNATURE = "void(*)(void *, int64_t, int64_t, int64_t, double *, double *, double **)"
 _lock = threading.RLock()
+
+
+class Rows(NamedTuple):
+    """The lanes hold rows of a batch, for these slots and the result, instead of cells."""
+
+    slots: tuple[int, ...]
+    lanes: int
 
 
 @dataclass
@@ -47,8 +56,7 @@ class Kernel:
     def function(self) -> Any:
         with _lock:
             address = _engine().get_function_address(self.name)
-            pointers = ", ".join(["void *"] * (2 + len(self.slots)))
-            return ffi.cast(f"void(*)(void *, int64_t, int64_t, {pointers})", address)
+            return ffi.cast(_SIGNATURE, address)
 
 
 def target_machine() -> Any:

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from adjointfem.kernels.elements import Element, Field, uniform
-from adjointfem.kernels.jit import Kernel, load_kernels
+from adjointfem.kernels.jit import Kernel, Rows, load_kernels
 from adjointfem.kernels.structure import UNKNOWN, Structure
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ class Template:
 
     Its key names it across processes, so UFL runs only when its kernels are not on disk.
     """
+
+    rows: Rows | None = None
 
     def __init__(
         self,
@@ -113,3 +115,11 @@ def gradient(form: Template, slot: int) -> Template:
     """The derivative with respect to one slot, as a form with one more argument."""
     arguments = (*form.arguments, form.slots[slot])
     return form._derive(f"gradient{slot}", (), arguments, lambda: form.symbolic.gradient(slot))
+
+
+@cache
+def for_rows(form: Template, rows: Rows) -> Template:
+    """The same form, compiled for many values of some slots at once."""
+    variant = form._derive(repr(rows), (), form.arguments, lambda: form.symbolic)
+    variant.rows = rows
+    return variant

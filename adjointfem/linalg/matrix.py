@@ -1,8 +1,10 @@
 """One matrix with its scaling, and the loop that checks and refines a solution."""
 
 from collections.abc import Callable
+from functools import cache
 from itertools import count
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,13 @@ Approximation = Callable[[np.ndarray, bool, float], np.ndarray | None]
 ROUND_OFF = 8 * EPSILON
 _MOST_REFINEMENTS = 10
 _numbers = count()
+
+
+@cache
+def _rescaling() -> Callable[..., Any]:
+    from adjointfem.linalg.rescaling import rescaled  # It loads Numba.
+
+    return rescaled
 
 
 class Matrix:
@@ -64,23 +73,23 @@ class Matrix:
         The true residual, scaled, must fall below ``tolerance`` times the right-hand side, or to
         round-off. If the scales are uneven, refinement goes on while it helps some field.
         """
+        rescaled = _rescaling()
         into, out = scaling.sides(transpose)
-        if rhs.ndim == 2:
-            into, out = into[:, None], out[:, None]
-        scaled_rhs = rhs * into
+        scaled_rhs, rhs_size = rescaled(rhs, into)
         scaled = approximate(scaled_rhs, transpose, tolerance)
         if scaled is None:
             return None
-        wanted = tolerance * norm(scaled_rhs)
         previous = inf, inf
         for _ in range(_MOST_REFINEMENTS):
-            solution = scaled * out
-            residual = np.negative(rhs, order="C")
-            self.pattern.multiply(self.data, solution, transpose, residual)
-            residual *= into
-            excess = overall = worst_ratio(norm(residual), wanted + ROUND_OFF * norm(scaled))
+            solution, size = rescaled(scaled, out, norm_before=True)
+            residual = self.pattern.multiply(
+                self.data, solution, transpose, np.negative(rhs, order="C")
+            )
+            residual, misfit = rescaled(residual, into)
+            excess = overall = worst_ratio(misfit, tolerance * rhs_size + ROUND_OFF * size)
             if scaling.uneven and overall <= 1:
-                excess = self._field_error(residual * out, scaled_rhs * out, solution) / tolerance
+                errors, loads = (rescaled(values, out)[0] for values in (residual, scaled_rhs))
+                excess = self._field_error(errors, loads, solution) / tolerance
             if excess <= 1:
                 return solution
             if not (overall < previous[0] / 2 or excess < previous[1] / 2):

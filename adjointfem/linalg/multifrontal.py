@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Multifrontal:
     """Factorises the matrices of one pattern. ``cost`` is a guess until the first analysis.
 
-    Its pivots come from the diagonal. Once that has failed on a regular matrix, ``is_unfit`` is set.
+    Its pivots come from the diagonal. ``is_unfit`` says that this failed on a regular matrix.
     """
 
     def __init__(self, pattern: Pattern) -> None:
@@ -48,7 +48,9 @@ class Multifrontal:
         factors = Factors("LDL^T" if symmetric else "LU", solver.solve, scaling, solver.nbytes)
         factors.symmetric = symmetric
         # Only the pivots of a definite matrix bound its least singular value in practice.
-        factors.regular = symmetric and 0 <= out.inverse_pivots.min() < out.inverse_pivots.max() < 1e5
+        factors.regular = (
+            symmetric and 0 <= out.inverse_pivots.min() < out.inverse_pivots.max() < 1e5
+        )
         return factors
 
     def _analyse(self, scaled: np.ndarray) -> "Tree":
@@ -62,10 +64,15 @@ class Multifrontal:
             both = marked + pattern.csr(np.ones(pattern.entries, int)).T
             both.sort_indices()
             indptr, indices = both.indptr.astype(np.int32), both.indices.astype(np.int32)
-            self._symmetrised, self._sources = Pattern(indptr, indices, pattern.layout), both.data // 2
+            self._symmetrised, self._sources = (
+                Pattern(indptr, indices, pattern.layout),
+                both.data // 2,
+            )
         graph = ordering.compressed(self._symmetrised)
         order = ordering.nested_dissection(graph, pattern.layout.positions())
-        return tree.build_tree(graph.adjacency, order, graph.groups, has_no_pivot[graph.groups[:-1]])
+        return tree.build_tree(
+            graph.adjacency, order, graph.groups, has_no_pivot[graph.groups[:-1]]
+        )
 
     def _check_size(self) -> None:
         if self.cost.nbytes < 1e9:

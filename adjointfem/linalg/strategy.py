@@ -132,6 +132,7 @@ class Strategy:
         hoarding = (len(self._bought) + 1) * direct.nbytes > max(
             costs.HOARDED_BYTES, costs.HOARDED_FACTORS * direct.nbytes
         )
+        factor *= costs.HOARDING_PENALTY if hoarding else 1
         wasted = 0.0
         for _ in range(costs.MOST_TRIALS):
             rental, price, share = market.cheapest(matrix, direct, columns, transpose, tolerance)
@@ -139,7 +140,7 @@ class Strategy:
                 return None
             if price > costs.CHEAP_RENT * own_solve:
                 due = price - own_solve + share
-                if modest or (due if too_large or hoarding else account.rent + to_come * due) >= factor:
+                if modest or (due if too_large else account.rent + to_come * due) >= factor:
                     return None
             allowance = costs.allowance(price, factor + own_solve) / rental.iteration
             limit = self._options.linear_max_iterations

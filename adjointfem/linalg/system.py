@@ -40,7 +40,8 @@ class LinearSystem:
     ) -> np.ndarray:
         """Solve for each row of the (k, n) array ``rhs``.
 
-        ``tolerance`` is the relative residual that suffices, for an inexact Newton step.
+        ``tolerance`` is the relative residual that suffices, for an inexact Newton step. A batch
+        is fastest in Fortran order, and comes back in it.
         """
         size = self._matrix.pattern.size
         if rhs.shape[1:] != (size,):
@@ -64,7 +65,7 @@ class LinearSystem:
         solution = self._strategy.solve(self._account, columns, transpose, tolerance, inexact)
         if self._nullspaces is not None:
             solution = self.project(solution, transpose=transpose)
-        return solution[None] if solution.ndim == 1 else np.ascontiguousarray(solution.T)
+        return solution[None] if solution.ndim == 1 else solution.T
 
     def project(self, values: np.ndarray, *, transpose: bool = False) -> np.ndarray:
         """Remove the part of a vector that lies in the null space, if there is one."""

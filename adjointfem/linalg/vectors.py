@@ -1,5 +1,6 @@
-"""Norms of a vector (n,) or of each column of a batch (n, k), safe from overflow."""
+"""Vectors (n,) and batches (n, k): their memory, and norms that are safe from overflow."""
 
+from collections.abc import Callable
 from math import sqrt
 from typing import Any
 
@@ -8,6 +9,12 @@ from scipy.linalg.blas import ddot, dnrm2
 
 EPSILON = float(np.finfo(float).eps)
 TINY = float(np.finfo(float).tiny)
+
+
+def aligned(size: float, make: Callable[[int], np.ndarray] = np.empty) -> np.ndarray:
+    """A new array that starts on a boundary of 128 bytes, that of the widest vector."""
+    space = make(int(size) + 16)
+    return space[-space.ctypes.data // 8 % 16 :][: int(size)]
 
 
 def norm(values: np.ndarray) -> Any:

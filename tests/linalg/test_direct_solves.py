@@ -64,7 +64,7 @@ def test_one_factorization_serves_every_solve(name, caplog):
             loads = case.loads(1 + 2 * count)
             loads.setflags(write=False)
             solution = system.solve(loads, transpose=transpose)
-            assert solution.flags.c_contiguous
+            assert solution.shape == loads.shape
             assert error(solution, case.reference(loads, transpose)) < 1e-10
     assert usage == Usage(factorizations=1, linear_solves=6, iterations=0)
     assert caplog.messages[0].startswith(method + " of")

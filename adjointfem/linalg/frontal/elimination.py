@@ -27,7 +27,9 @@ _LARGEST_MULTIPLIERS = 300.0
 
 
 @allocation_free
-def factorize(matrix: Any, tree: Any, sides: int, first: int, last: int, space: Any, out: Any) -> int:
+def factorize(
+    matrix: Any, tree: Any, sides: int, first: int, last: int, space: Any, out: Any
+) -> int:
     """Eliminate the fronts from ``first`` up to ``last``, and return what came of it.
 
     A row of ``records`` gives a front's pivots, its size, and its places in ``unknowns`` and in
@@ -165,7 +167,9 @@ def _eliminate(
             front, scaled = 8 + side * per_side, 8 + (sides - 1 - side) * per_side + area + rows
             for column in range(block, size, 8):
                 source, right = front + block * stride + column, front + area + column
-                tile(work, source + area, stride, work, source, scaled + block, right, stride, block)
+                tile(
+                    work, source + area, stride, work, source, scaled + block, right, stride, block
+                )
         while done < min(block + 8, candidates):
             inverse = _finish_row(work, shape, block, done)
             if inverse == 0:
@@ -242,7 +246,17 @@ def _complement(work: Any, shape: Any, pivots: int, stack: Any, top: int, rest: 
             source, to = front + (pivots + row) * stride, top + (side * rest + row) * rest
             for column in range(row, rest, 8):
                 right = front + area + column
-                tile(stack, to + column, rest, work, source + column, scaled + row, right, stride, pivots)
+                tile(
+                    stack,
+                    to + column,
+                    rest,
+                    work,
+                    source + column,
+                    scaled + row,
+                    right,
+                    stride,
+                    pivots,
+                )
 
 
 @allocation_free

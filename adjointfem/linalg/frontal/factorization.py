@@ -7,8 +7,9 @@ import numpy as np
 from adjointfem.linalg.factors import ZeroPivotError
 from adjointfem.linalg.frontal import elimination
 from adjointfem.linalg.frontal.sharing import remainder
-from adjointfem.linalg.frontal.simd import WIDTH, aligned
+from adjointfem.linalg.frontal.simd import WIDTH
 from adjointfem.linalg.frontal.tree import Tree
+from adjointfem.linalg.vectors import aligned
 from adjointfem.threads import in_parallel
 
 # Room for postponed pivots, as a multiple of what the tree needs without any. Pages that are never
@@ -72,7 +73,9 @@ def _eliminate(
     rest, sizes = remainder(tree, shared), tree.sizes
     needs = np.stack([sizes, tree.pivots * (sizes + 2 * WIDTH)])
     rooms = [sum(needs[:, f.start : f.stop].sum(axis=1) for f in own) for own in (*shared, rest)]
-    edges = np.cumsum([(0, 0), *((slack * np.array(rooms) // WIDTH + 64) * WIDTH)], axis=0, dtype=int)
+    edges = np.cumsum(
+        [(0, 0), *((slack * np.array(rooms) // WIDTH + 64) * WIDTH)], axis=0, dtype=int
+    )
     listed, stored = edges[-1]
     records, unknowns = np.empty((len(sizes), 4), np.int64), np.zeros(listed, np.int32)
     out = Eliminated(records, unknowns, aligned(sides * stored), np.zeros(listed))

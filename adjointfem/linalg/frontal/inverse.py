@@ -6,8 +6,9 @@ import numpy as np
 
 from adjointfem.linalg.frontal import substitution
 from adjointfem.linalg.frontal.factorization import Eliminated
-from adjointfem.linalg.frontal.simd import WIDTH, aligned
+from adjointfem.linalg.frontal.simd import WIDTH
 from adjointfem.linalg.frontal.tree import expand
+from adjointfem.linalg.vectors import aligned
 from adjointfem.threads import in_parallel
 
 

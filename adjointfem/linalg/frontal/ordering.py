@@ -37,7 +37,9 @@ def compressed(pattern: Pattern) -> Graph:
 
 def nested_dissection(graph: Graph, positions: np.ndarray) -> np.ndarray:
     """The nodes in their order of elimination. ``positions`` has a row for each unknown."""
-    indptr, indices = (a.astype(np.int32) for a in (graph.adjacency.indptr, graph.adjacency.indices))
+    indptr, indices = (
+        a.astype(np.int32) for a in (graph.adjacency.indptr, graph.adjacency.indices)
+    )
     count, degrees = len(indptr) - 1, np.diff(indptr)
     points = positions[graph.groups[:-1]]
     points = (points - points.min(axis=0)) / (np.ptp(points) or 1.0)

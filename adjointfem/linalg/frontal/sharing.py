@@ -39,5 +39,8 @@ def shares(tree: Tree, threads: int) -> list[list[range]]:
 def remainder(tree: Tree, shared: list[list[range]]) -> list[range]:
     """The fronts before each shared subtree, in order, and those after the last."""
     subtrees = sorted((fronts for own in shared for fronts in own), key=lambda fronts: fronts.start)
-    starts, stops = [0, *(s.stop for s in subtrees)], [*(s.start for s in subtrees), len(tree.pivots)]
+    starts, stops = (
+        [0, *(s.stop for s in subtrees)],
+        [*(s.start for s in subtrees), len(tree.pivots)],
+    )
     return [range(start, stop) for start, stop in zip(starts, stops, strict=True)]

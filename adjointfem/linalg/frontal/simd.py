@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
@@ -16,12 +15,6 @@ _ROWS_AT_ONCE = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 
 # Without reference counts, which would cost more than the work on a small front.
 allocation_free = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-
-
-def aligned(size: float, make: Callable[[int], np.ndarray] = np.empty) -> np.ndarray:
-    """A new array that starts on a cache line."""
-    space = make(int(size) + WIDTH)
-    return space[-space.ctypes.data // 8 % WIDTH :][: int(size)]
 
 
 class _VectorType(numba.types.Type):

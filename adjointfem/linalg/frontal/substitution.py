@@ -15,7 +15,9 @@ from adjointfem.linalg.frontal.simd import (
 
 
 @allocation_free
-def forward(records: Any, unknowns: Any, factors: Any, inverse_pivots: Any, x: Any, near: Any, _: int) -> None:
+def forward(
+    records: Any, unknowns: Any, factors: Any, inverse_pivots: Any, x: Any, near: Any, _: int
+) -> None:
     """x ← D⁻¹ (I + N)⁻ᵀ x. ``near`` holds a front's part of x, after eight spare places."""
     for front in range(len(records)):
         pivots, size, base, cursor = records[front]
@@ -26,7 +28,11 @@ def forward(records: Any, unknowns: Any, factors: Any, inverse_pivots: Any, x: A
             for row in range(min(8, pivots - block)):
                 weight = splat(get(near, row))
                 for column in range(8 + block, 8 + size, 8):
-                    store(near, column, multiply_add(weight, load(factors, cursor), load(near, column)))
+                    store(
+                        near,
+                        column,
+                        multiply_add(weight, load(factors, cursor), load(near, column)),
+                    )
                     cursor += 8
         for place in range(pivots):
             put(near, 8 + place, get(near, 8 + place) * get(inverse_pivots, base + place))
@@ -97,7 +103,9 @@ def forward_lanes(
 
 
 @allocation_free
-def backward_lanes(records: Any, unknowns: Any, factors: Any, x: Any, near: Any, width: int) -> None:
+def backward_lanes(
+    records: Any, unknowns: Any, factors: Any, x: Any, near: Any, width: int
+) -> None:
     for front in range(len(records) - 1, -1, -1):
         pivots, size, base, start = records[front]
         padded = (size + 7) // 8 * 8
@@ -132,4 +140,9 @@ def backward_lanes(records: Any, unknowns: Any, factors: Any, x: Any, near: Any,
 def _four_rows(start: int, row: int, count: int, length: int) -> tuple[int, int, int, int]:
     """Where four rows of a block start. The last row stands in for those beyond it."""
     first, last = start + row * length, start + (count - 1) * length
-    return first, min(first + length, last), min(first + 2 * length, last), min(first + 3 * length, last)
+    return (
+        first,
+        min(first + length, last),
+        min(first + 2 * length, last),
+        min(first + 3 * length, last),
+    )

@@ -34,7 +34,9 @@ class Tree(NamedTuple):
         return stored, borders @ borders / 2, (sizes**3 - borders**3).sum() / 6
 
 
-def build_tree(graph: sp.csr_array, order: np.ndarray, groups: np.ndarray, late: np.ndarray) -> Tree:
+def build_tree(
+    graph: sp.csr_array, order: np.ndarray, groups: np.ndarray, late: np.ndarray
+) -> Tree:
     """The tree for eliminating the graph's nodes in ``order``.
 
     Node i stands for the unknowns from ``groups[i]`` to ``groups[i + 1]``. Within a front, the
@@ -53,7 +55,9 @@ def build_tree(graph: sp.csr_array, order: np.ndarray, groups: np.ndarray, late:
     number = np.empty(count, np.int64)
     _number_children_first(fronts, parents, tops, sizes.copy(), number)
     spans = sizes[fronts][np.argsort(number[fronts])]
-    children = np.bincount(number[tops[parents[fronts][parents[fronts] >= 0]]], minlength=len(fronts))
+    children = np.bincount(
+        number[tops[parents[fronts][parents[fronts] >= 0]]], minlength=len(fronts)
+    )
 
     sequence = np.argsort(2 * number[tops] + late[order], kind="stable")
     position = np.empty(count, np.int64)
