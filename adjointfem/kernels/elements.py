@@ -95,7 +95,7 @@ def ufl_element(element: Element) -> Any:
 
 
 def coordinate_element(field: Field) -> Any:
-    """UFL's coordinate element. It stays continuous on a periodic mesh, whose facets still match."""
+    """UFL's coordinate element. It is continuous on a periodic mesh too, whose facets match."""
     return ufl_element((field._replace(family="P"),))
 
 

@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections import OrderedDict, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import count, islice
 from typing import Any
 
@@ -96,6 +96,13 @@ class Cache:
                 self._evict(victim)
             if self._dead:
                 self._reap()
+
+    def forget(self, owners: Iterable[object]) -> None:
+        """Drop what depends on any of these objects, although they live on."""
+        identities = set(map(id, owners))
+        with self._lock:
+            self._dead.extend(key for key in self._groups if not identities.isdisjoint(key))
+            self._reap()
 
     def _admit(self, group: _Group, entry: Entry) -> Entry:
         if group.entries or group.ghosts:

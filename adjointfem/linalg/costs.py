@@ -43,12 +43,13 @@ ALWAYS_FACTORIZE = 3e5  # Up to this cost, every matrix is factorised.
 ALWAYS_FACTORIZE_LINEAR = 5e6  # The same where there is no Newton iteration.
 MODEST_FACTORIZATION = 2e8  # Up to this cost, a family's first matrix is.
 FIRST_EXPECTED_SOLVES = 6  # with one matrix
+SECOND_ORDER_SOLVES = 10  # with a matrix that serves Hessian actions
 FIRST_HORIZON = 20  # solves that share the cost of a first preconditioner
 CHEAP_RENT = 2.0  # An iteration within this factor of a triangular solve is never replaced.
 COMPILER_TOLL = 3e7  # Factorisations must have cost this much before the iterations are compiled.
 LARGEST_FACTOR_SHARE = 0.7  # of the memory budget, while an iteration works
 HOARDED_BYTES, HOARDED_FACTORS = 32e6, 2
-HOARDING_PENALTY = 3.0  # on the cost of factors, once those of a pattern exceed both
+HOARDING_PENALTY = 6.0  # on the cost of factors, once those of a pattern exceed both
 # An iteration is stopped at a multiple of its expected cost: the larger if factors are dear.
 ALLOWANCE, LARGEST_ALLOWANCE = 4.0, 15.0
 OVERSIZE_PENALTY = 5.0  # on the cost of factors above that share

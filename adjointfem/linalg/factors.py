@@ -27,7 +27,7 @@ def count_factorization() -> None:
 class Factors:
     """The inverse of a scaled matrix. ``solve(rhs, transpose)`` takes (n,) or (n, k)."""
 
-    __slots__ = ("__weakref__", "name", "nbytes", "regular", "scaling", "solve", "symmetric")
+    __slots__ = ("name", "nbytes", "regular", "scaling", "solve", "symmetric")
 
     def __init__(self, name: str, solve: Solve, scaling: Scaling, nbytes: int) -> None:
         self.name = name

@@ -10,7 +10,7 @@ import numpy as np
 
 from adjointfem.linalg.pattern import Pattern
 from adjointfem.linalg.scaling import Scaling, equilibrate
-from adjointfem.linalg.vectors import EPSILON, norm, worst_ratio
+from adjointfem.linalg.vectors import EPSILON, dot, norm, worst_ratio
 
 # (scaled right-hand side, transpose, relative residual wanted) -> scaled solution, or None.
 Approximation = Callable[[np.ndarray, bool, float], np.ndarray | None]
@@ -58,7 +58,7 @@ class Matrix:
 
     def _form(self, left: np.ndarray, right: np.ndarray) -> float:
         image = self.pattern.multiply(self.data, right * self.scaling.columns)
-        return float((left * self.scaling.rows) @ image)
+        return dot(left * self.scaling.rows, image)
 
     def solve_checked(
         self,

@@ -58,7 +58,7 @@ def _span(columns: np.ndarray) -> np.ndarray:
 
 def project(basis: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Remove from a vector or an (n, k) batch its part in the span of ``basis``."""
-    return values - basis.dot(basis.T.dot(values))
+    return values - np.einsum("ij,j...->i...", basis, np.einsum("ij,i...->j...", basis, values))
 
 
 class NullSpaces:

@@ -11,7 +11,7 @@ from adjointfem.linalg.factors import Factors
 from adjointfem.linalg.matrix import Matrix
 from adjointfem.linalg.meter import Meter
 from adjointfem.linalg.scaling import Scaling
-from adjointfem.linalg.vectors import TINY, norm
+from adjointfem.linalg.vectors import TINY, dot, norm
 
 # (scaled right-hand side, meter) -> scaled solution, or None
 Iteration = Callable[[np.ndarray, Meter], np.ndarray | None]
@@ -118,7 +118,7 @@ def _gmres(
         vector = multiply(steps[-1])
         column = []
         for earlier in basis:
-            column.append(float(earlier @ vector))
+            column.append(dot(earlier, vector))
             vector -= column[-1] * earlier
         below = norm(vector)
         basis.append(vector / (below + TINY))
@@ -136,4 +136,4 @@ def _gmres(
     if column[-1] == 0:
         return np.zeros_like(rhs)
     weights = solve_triangular(triangle[:count, :count], target[:-1], check_finite=False)
-    return (size * weights) @ np.array(steps)
+    return np.einsum("i,ij->j", size * weights, steps)

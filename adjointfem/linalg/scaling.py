@@ -3,11 +3,11 @@
 from math import isfinite, sqrt
 
 import numpy as np
-from scipy.linalg.blas import dasum
 
 from adjointfem.errors import ConvergenceError
 from adjointfem.linalg.diagnosis import singular
 from adjointfem.linalg.pattern import Pattern
+from adjointfem.linalg.vectors import dot
 
 
 class Scaling:
@@ -40,7 +40,7 @@ def equilibrate(pattern: Pattern, data: np.ndarray) -> Scaling:
     """Scale a matrix, after checking that it is finite and has no empty row."""
     sizes = np.abs(data)
     sums = pattern.multiply(sizes, pattern.free)
-    if not isfinite(dasum(sums)):
+    if not isfinite(sums.sum()):
         raise ConvergenceError(
             f"The matrix holds NaN or infinity in {np.count_nonzero(~np.isfinite(sums))} of its "
             f"{pattern.size} rows. Check the coefficients, and look for a division by zero or a "
@@ -57,7 +57,7 @@ def equilibrate(pattern: Pattern, data: np.ndarray) -> Scaling:
         return _field_by_field(pattern, data, sizes, diagonal != 0)
     sums[layout.constrained] = 1.0
     columns = 1 / np.sqrt(sums)
-    negative = diagonal.dot(pattern.free) < 0
+    negative = dot(diagonal, pattern.free) < 0
     rows = np.where(layout.free, -columns, 1.0) if negative else columns
     return Scaling(rows, columns, largest > 1e3 * smallest)
 
@@ -93,7 +93,7 @@ def _field_by_field(
             size = np.maximum(size, np.maximum(across * balance, down / balance))
             signed_across = pattern.multiply(data, columns * pattern.probe)[group]
             signed_down = pattern.multiply(data, rows * pattern.probe, True)[group]
-            sign = np.sign(signed_across @ signed_down) or sign
+            sign = np.sign(dot(signed_across, signed_down)) or sign
         size[size == 0] = size.max() or 1.0
         rows[group], columns[group] = sign * balance / size, 1 / (balance * size)
     rows[pattern.layout.constrained] = columns[pattern.layout.constrained] = 1.0

@@ -28,7 +28,17 @@ _log = logging.getLogger("adjointfem.linear")
 class Account:
     """One matrix, with what has been bought for it and spent on it."""
 
-    __slots__ = ("entry", "expected", "factors", "matrix", "parts", "rent", "solves")
+    __slots__ = (
+        "__weakref__",
+        "entry",
+        "expected",
+        "factors",
+        "matrix",
+        "parts",
+        "rent",
+        "solves",
+        "was_transposed",
+    )
 
     def __init__(self, matrix: Matrix, entry: Entry, parts: tuple[object, ...]) -> None:
         self.matrix = matrix
@@ -37,6 +47,7 @@ class Account:
         self.factors: Factors | None = None
         self.rent = 0.0
         self.expected = 0
+        self.was_transposed = False
         self.solves = [0]  # A list, so that the count can outlive the matrix.
 
 
@@ -52,7 +63,7 @@ class Strategy:
         self._nonlinear = False
         self.entry: Entry | None = None
         self._pattern = pattern
-        self._bought: weakref.WeakSet[Factors] = weakref.WeakSet()
+        self._bought: weakref.WeakSet[Account] = weakref.WeakSet()
         self._constants_test = ConstantsTest(pattern)
 
     def solve(
@@ -66,6 +77,10 @@ class Strategy:
                 account.expected = self._previous_solves[0]
                 self._previous_solves = account.solves
             account.solves[0] += 1
+            # A tangent after an adjoint is a Hessian action, and those seldom come alone.
+            if account.was_transposed and not transpose:
+                account.expected = max(account.expected, costs.SECOND_ORDER_SOLVES)
+            account.was_transposed = transpose
         solution = self._with_own_factors(account, rhs, transpose, tolerance)
         if solution is None:
             with self._lock:
@@ -168,7 +183,7 @@ class Strategy:
         matrix = account.matrix
         factors, solution = factorize_and_solve(self._method, matrix, rhs, transpose, tolerance)
         account.factors = factors
-        self._bought.add(factors)
+        self._bought.add(account)
         _log.log(self._level, "%s of %d unknowns", factors.name, matrix.pattern.size)
         CACHE.charge(account.entry, (*account.parts, factors), spared)
         return solution

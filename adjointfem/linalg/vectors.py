@@ -9,6 +9,7 @@ from scipy.linalg.blas import ddot, dnrm2
 
 EPSILON = float(np.finfo(float).eps)
 TINY = float(np.finfo(float).tiny)
+_PIECE = 8192
 
 
 def aligned(size: float, make: Callable[[int], np.ndarray] = np.empty) -> np.ndarray:
@@ -17,10 +18,20 @@ def aligned(size: float, make: Callable[[int], np.ndarray] = np.empty) -> np.nda
     return space[-space.ctypes.data // 8 % 16 :][: int(size)]
 
 
+def dot(x: np.ndarray, y: np.ndarray) -> float:
+    """In pieces too short for BLAS to start its threads, which would spin on our second core."""
+    if len(x) <= _PIECE:
+        return ddot(x, y)  # type: ignore[no-any-return]
+    whole = (len(x) - 1) // _PIECE * _PIECE
+    with np.errstate(all="ignore"):
+        pieces = np.vecdot(x[:whole].reshape(-1, _PIECE), y[:whole].reshape(-1, _PIECE))
+        return float(pieces.sum() + ddot(x[whole:], y[whole:]))
+
+
 def norm(values: np.ndarray) -> Any:
     """The Euclidean norm: a float for a vector, an array for a batch."""
     if values.ndim == 1:
-        square = ddot(values, values)
+        square = dot(values, values)
         return sqrt(square) if 1e-280 < square < 1e280 else dnrm2(values)
     squares = np.einsum("ij,ij->j", values, values)
     norms = np.sqrt(squares)

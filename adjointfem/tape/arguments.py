@@ -71,7 +71,14 @@ def checked_directions(controls: ControlList, batches: Batches) -> tuple[list[Ba
         None if batch is None else frozen(batch, (rows, *c.space.shape), f"The direction of {name}")
         for c, name, batch in zip(controls, controls.names(), batches, strict=True)
     ]
-    return checked, rows
+    # Kernels and solvers work on all the rows at one dof at once.
+    return [_by_column(batch) if np.ndim(batch) == 2 else batch for batch in checked], rows
+
+
+def _by_column(batch: Batch) -> Batch:
+    batch = np.asfortranarray(batch)
+    batch.setflags(write=False)
+    return batch
 
 
 def _check_length(controls: ControlList, items: Sequence[Any]) -> None:

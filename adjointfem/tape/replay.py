@@ -8,6 +8,7 @@ import numpy as np
 
 from adjointfem.errors import TapeError
 from adjointfem.linalg.accounting import accounting
+from adjointfem.linalg.cache import CACHE
 from adjointfem.tape.block import Batch, Batches, State, Value
 from adjointfem.tape.checkpoints import RECORDED_POINT
 from adjointfem.tape.finite import NonFiniteError, is_finite
@@ -195,10 +196,11 @@ class Replay:
         """Replay what is stale. The old values go first, so that two sets never fill the memory."""
         program, stale, identity = self.program, self._stale, object()
         self._notes = None
-        for op in program.operations:
-            if op.flags & stale:
-                for slot in op.outputs:
-                    self._values[slot] = None
+        outdated = [slot for op in program.operations if op.flags & stale for slot in op.outputs]
+        # The tape keeps the recorded states alive, and would keep their Jacobians with them.
+        CACHE.forget([self._values[slot] for slot in outdated])
+        for slot in outdated:
+            self._values[slot] = None
         for checked in (False, True):
             with self._sweep(self._with_sources(point)) as sweep:
                 sweep.checks_values_of = program.history if checked else None

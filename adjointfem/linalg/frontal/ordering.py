@@ -44,7 +44,7 @@ def nested_dissection(graph: Graph, positions: np.ndarray) -> np.ndarray:
     points = positions[graph.groups[:-1]]
     points = (points - points.min(axis=0)) / (np.ptp(points) or 1.0)
     # Rounding puts the nodes of one straight line at exactly the same height.
-    heights = (points @ np.transpose(_DIRECTIONS[points.shape[1]])).round(10)
+    heights = np.einsum("ij,kj->ik", points, _DIRECTIONS[points.shape[1]], order="C").round(10)
     # A multiplier that meets everything goes last, and so do the nodes that meet nothing.
     is_apart = (degrees > 100 + 10 * count**0.5) | (degrees == 1)
     order = np.argsort(is_apart, kind="stable").astype(np.int32)

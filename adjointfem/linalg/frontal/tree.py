@@ -30,8 +30,8 @@ class Tree(NamedTuple):
     def counts(self) -> tuple[float, float, float]:
         """The entries stored, the entries passed from child to parent, and the multiplications."""
         sizes, borders = self.sizes.astype(float), (self.sizes - self.pivots).astype(float)
-        stored = self.pivots @ (sizes + borders + 8) / 2
-        return stored, borders @ borders / 2, (sizes**3 - borders**3).sum() / 6
+        stored = (self.pivots * (sizes + borders + 8)).sum() / 2
+        return stored, (borders**2).sum() / 2, (sizes**3 - borders**3).sum() / 6
 
 
 def build_tree(

@@ -8,8 +8,10 @@ from adjointfem.linalg.iterative import loops
 from adjointfem.linalg.matrix import Matrix
 from adjointfem.linalg.pattern import Pattern
 from adjointfem.linalg.scaling import Scaling
+from adjointfem.threads import in_parallel, thread_count
 
 _ZEROS = np.zeros((1024, 1))
+_SMALLEST_SHARED = 1_000_000
 
 
 class BlockMatrix:
@@ -38,17 +40,29 @@ class BlockMatrix:
 
     def multiply(self, x: np.ndarray) -> np.ndarray:
         """A x."""
-        out = np.empty((self.size, x.shape[1]))
-        loop = loops.product_loop(self._height, self._width, x.shape[1])
-        loop(self.indptr, self.indices, self.blocks, x, _ZEROS, out, 0, False)
-        return out
+        return self._product(x, _ZEROS, np.empty((self.size, x.shape[1])), 0, False)
 
     def add_product(
         self, x: np.ndarray, base: np.ndarray, out: np.ndarray, *, backward: bool = False
     ) -> np.ndarray:
         """out = base + A x, in the order of the rows or against it. The arrays may coincide."""
-        loop = loops.product_loop(self._height, self._width, x.shape[1])
-        loop(self.indptr, self.indices, self.blocks, x, base, out, 1, backward)
+        return self._product(x, base, out, 1, backward)
+
+    def _product(
+        self, x: np.ndarray, base: np.ndarray, out: np.ndarray, base_stride: int, backward: bool
+    ) -> np.ndarray:
+        loop, threads = loops.product_loop(self._height, self._width, x.shape[1]), thread_count()
+        if threads == 1 or out is x or self.blocks.size * x.shape[1] < _SMALLEST_SHARED:
+            loop(self.indptr, self.indices, self.blocks, x, base, out, base_stride, backward)
+            return out
+
+        def share(number: int) -> None:
+            first, last = ((len(self.indptr) - 1) * n // threads for n in (number, number + 1))
+            start, rows = first * self._height, self.indptr[first : last + 1]
+            own = base[start * base_stride :], out[start:]
+            loop(rows, self.indices, self.blocks, x, *own, base_stride, backward)
+
+        in_parallel(share, threads)
         return out
 
 

@@ -58,7 +58,7 @@ class Multigrid:
 
     def _cycle(self, depth: int, residual: np.ndarray) -> np.ndarray:
         if depth == len(self._levels):
-            return self._coarsest @ residual
+            return np.ascontiguousarray(np.vecdot(self._coarsest[:, None], residual.T))
         smoother, restriction, prolongation = self._levels[depth]
         lower, upper = smoother.lower, smoother.upper
         rhs = smoother.inverse.multiply(residual)
