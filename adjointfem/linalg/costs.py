@@ -19,10 +19,11 @@ FACTOR_PER_UNKNOWN = 40
 FACTOR_PER_MATRIX_ENTRY = 4.0  # Scaling and the test of symmetry included.
 FACTOR_PER_STORED_ENTRY = 1.5
 FACTOR_PER_PASSED_ENTRY = 0.5
-FACTOR_PER_PRODUCT = 0.03
+FACTOR_PER_PRODUCT = 0.025
 SOLVE_CALL = 15_000
 SOLVE_PER_UNKNOWN = 4
 SOLVE_PER_STORED_ENTRY = 0.3
+CACHED_ENTRIES = 3e6  # Those beyond come from main memory, at twice the cost.
 BATCH_SHARE = 0.3  # of a single solve, for each right-hand side after the first
 
 # Iterations.
@@ -104,7 +105,7 @@ def direct(
         + FACTOR_PER_PRODUCT * products
     )
     once = FACTOR_CALL + FACTOR_PER_UNKNOWN * size + FACTOR_PER_MATRIX_ENTRY * entries
-    solve = SOLVE_CALL + SOLVE_PER_UNKNOWN * size + SOLVE_PER_STORED_ENTRY * stored
+    solve = SOLVE_CALL + SOLVE_PER_UNKNOWN * size + SOLVE_PER_STORED_ENTRY * (stored + max(stored - CACHED_ENTRIES, 0))
     return Direct(once + sides * per_side, solve, 8 * sides * stored + 60 * size)
 
 

@@ -197,8 +197,9 @@ class Replay:
         program, stale, identity = self.program, self._stale, object()
         self._notes = None
         outdated = [slot for op in program.operations if op.flags & stale for slot in op.outputs]
-        # The tape keeps the recorded states alive, and would keep their Jacobians with them.
-        CACHE.forget([self._values[slot] for slot in outdated])
+        moved = [old for old, new in zip(self.point, point, strict=True) if old is not new]
+        # The tape keeps the recorded values alive, and would keep their matrices with them.
+        CACHE.forget([*moved, *(self._values[slot] for slot in outdated)])
         for slot in outdated:
             self._values[slot] = None
         for checked in (False, True):
