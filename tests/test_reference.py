@@ -25,6 +25,6 @@ def test_all_models_agree():
 def test_stokes_control_reaches_the_published_minimum(recording):
     start, _, run = load("models")["stokes_control"](adjointfem)
     J = run(start)
-    assert J == pytest.approx(46.078212, abs=1e-6)
+    assert pytest.approx(46.078212, abs=1e-6) == J
     rf = ReducedFunctional(J, Control(start))
     assert rf(minimize(rf)) <= 19.8968

@@ -105,7 +105,11 @@ def direct(
         + FACTOR_PER_PRODUCT * products
     )
     once = FACTOR_CALL + FACTOR_PER_UNKNOWN * size + FACTOR_PER_MATRIX_ENTRY * entries
-    solve = SOLVE_CALL + SOLVE_PER_UNKNOWN * size + SOLVE_PER_STORED_ENTRY * (stored + max(stored - CACHED_ENTRIES, 0))
+    solve = (
+        SOLVE_CALL
+        + SOLVE_PER_UNKNOWN * size
+        + SOLVE_PER_STORED_ENTRY * (stored + max(stored - CACHED_ENTRIES, 0))
+    )
     return Direct(once + sides * per_side, solve, 8 * sides * stored + 60 * size)
 
 

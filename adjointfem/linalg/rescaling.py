@@ -13,6 +13,7 @@ _compile = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 
 def rescaled(values: np.ndarray, scales: np.ndarray, *, norm_before: bool = False) -> Any:
     """Each row of an (n,) or (n, k) array times its scale, and the norm of each column."""
+    out: np.ndarray
     if values.ndim == 1:
         out = np.empty(len(values))
         square = _vector(values, scales, out, norm_before)

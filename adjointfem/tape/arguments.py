@@ -72,7 +72,9 @@ def checked_directions(controls: ControlList, batches: Batches) -> tuple[list[Ba
         for c, name, batch in zip(controls, controls.names(), batches, strict=True)
     ]
     # Kernels and solvers work on all the rows at one dof at once.
-    return [_by_column(batch) if np.ndim(batch) == 2 else batch for batch in checked], rows
+    return [
+        batch if batch is None or batch.ndim != 2 else _by_column(batch) for batch in checked
+    ], rows
 
 
 def _by_column(batch: Batch) -> Batch:

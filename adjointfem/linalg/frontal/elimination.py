@@ -9,9 +9,12 @@ with one stride. Loops run over whole vectors, so what lies below a diagonal is 
 
 from typing import Any
 
+import numpy as np
+
 from adjointfem.linalg.frontal.simd import (
-    allocation_free,
+    compiled,
     get,
+    internal,
     load,
     multiply_add,
     put,
@@ -26,7 +29,7 @@ DONE, OUT_OF_SPACE, NO_PIVOT = range(3)
 _LARGEST_MULTIPLIERS = 300.0
 
 
-@allocation_free
+@compiled
 def factorize(
     matrix: Any, tree: Any, sides: int, first: int, last: int, space: Any, out: Any
 ) -> int:
@@ -92,13 +95,13 @@ def factorize(
     return DONE
 
 
-@allocation_free
+@internal
 def _postponed(records: Any, starts: Any, own_pivots: Any, front: int) -> int:
     border = starts[front + 1] - starts[front] - own_pivots[front]
     return records[front, 1] - records[front, 0] - border  # type: ignore[no-any-return]
 
 
-@allocation_free
+@internal
 def _load_entries(
     matrix: Any, rank: Any, unknowns: Any, base: int, own: int, local: Any, work: Any, shape: Any
 ) -> None:
@@ -121,7 +124,7 @@ def _load_entries(
                 put(work, (place + per_side) * is_later, get(values, get(mirror, entry)))
 
 
-@allocation_free
+@internal
 def _add_child(
     stack: Any, top: int, unknowns: Any, border: Any, postponed: int, local: Any, work: Any,
     shape: Any,
@@ -148,14 +151,14 @@ def _add_child(
                 put(work, place, get(work, place) + get(stack, source + column))
 
 
-@allocation_free
+@internal
 def _eliminate(
     work: Any, shape: Any, candidates: int, unknowns: Any, base: int, inverse_pivots: Any
 ) -> int:
     """Eliminate what rows can be, eight at a time, and return their number. The front is kept."""
     sides, size, stride, per_side, area, rows = shape
-    done = before_pass = 0
-    everything = candidates
+    done: Any = np.int64(0)  # A literal would have the callees compiled twice.
+    before_pass, everything = done, candidates
     while done < everything:
         if done == candidates:
             # The rows that were put off get another try, if anything has changed.
@@ -181,10 +184,10 @@ def _eliminate(
                 break
             inverse_pivots[base + done] = inverse
             done += 1
-    return done
+    return int(done)
 
 
-@allocation_free
+@internal
 def _finish_row(work: Any, shape: Any, block: int, row: int) -> float:
     """Apply the block's earlier rows and divide by the pivot. Return its inverse, or 0 if unfit."""
     sides, size, stride, per_side, area, rows = shape
@@ -213,7 +216,7 @@ def _finish_row(work: Any, shape: Any, block: int, row: int) -> float:
     return inverse if is_fit else 0.0
 
 
-@allocation_free
+@internal
 def _exchange(work: Any, shape: Any, first: int, second: int) -> None:
     """Swap two unknowns that are not yet eliminated, the first of which is next."""
     sides, size, stride, per_side, area, rows = shape
@@ -231,12 +234,12 @@ def _exchange(work: Any, shape: Any, first: int, second: int) -> None:
     _swap(work, corner, corner + (sides - 1) * per_side)
 
 
-@allocation_free
+@internal
 def _swap(work: Any, first: int, second: int) -> None:
     work[first], work[second] = work[second], work[first]
 
 
-@allocation_free
+@internal
 def _complement(work: Any, shape: Any, pivots: int, stack: Any, top: int, rest: int) -> None:
     sides, _, stride, per_side, area, rows = shape
     for side in range(sides):
@@ -259,7 +262,7 @@ def _complement(work: Any, shape: Any, pivots: int, stack: Any, top: int, rest: 
                 )
 
 
-@allocation_free
+@internal
 def _pack(work: Any, shape: Any, pivots: int, factors: Any, cursor: int) -> int:
     """Store each block of eight rows N as W = (I + N)⁻¹ − I, so that no row waits for another."""
     sides, size, stride, per_side, area, rows = shape

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from adjointfem.linalg.frontal.simd import allocation_free
+from adjointfem.linalg.frontal.simd import compiled, internal
 from adjointfem.linalg.pattern import Pattern
 
 _DIRECTIONS = {
@@ -57,7 +57,7 @@ def nested_dissection(graph: Graph, positions: np.ndarray) -> np.ndarray:
     return order
 
 
-@allocation_free
+@compiled
 def _extend(indptr: Any, indices: Any, states: Any, extents: Any) -> None:
     """Beside each height, put the least and the greatest of the neighbours'."""
     for node in range(len(states)):
@@ -69,7 +69,7 @@ def _extend(indptr: Any, indices: Any, states: Any, extents: Any) -> None:
                     extents[node, axis, 2] = max(extents[node, axis, 2], extents[other, axis, 0])
 
 
-@allocation_free
+@compiled
 def _dissect(nodes: Any, order: Any, count: int, scratch: Any, samples: Any) -> None:
     """Rearrange each range of ``order`` into its left part, its right part and their separator."""
     _, _, weights, extents, states = nodes
@@ -104,7 +104,7 @@ def _dissect(nodes: Any, order: Any, count: int, scratch: Any, samples: Any) -> 
             states[order[place]] = _GONE
 
 
-@allocation_free
+@internal
 def _best_cut(nodes: Any, order: Any, start: int, stop: int, samples: Any) -> tuple[int, float]:
     """Of some cuts near the middle, the one with the least separator for the sizes of its parts."""
     _, _, weights, extents, _ = nodes
@@ -138,7 +138,7 @@ def _best_cut(nodes: Any, order: Any, start: int, stop: int, samples: Any) -> tu
     return best_axis, best_height
 
 
-@allocation_free
+@internal
 def _separate(
     nodes: Any, order: Any, start: int, stop: int, axis: int, height: float, scratch: Any
 ) -> None:

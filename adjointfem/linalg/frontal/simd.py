@@ -14,7 +14,10 @@ _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _ROWS_AT_ONCE = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 
 # Without reference counts, which would cost more than the work on a small front.
-allocation_free = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)
+# For what only compiled code calls. Its Python wrapper would take as long again to compile.
+internal = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
 
 
 class _VectorType(numba.types.Type):

@@ -3,8 +3,9 @@
 from typing import Any
 
 from adjointfem.linalg.frontal.simd import (
-    allocation_free,
+    compiled,
     get,
+    internal,
     load,
     multiply_add,
     put,
@@ -14,7 +15,7 @@ from adjointfem.linalg.frontal.simd import (
 )
 
 
-@allocation_free
+@compiled
 def forward(
     records: Any, unknowns: Any, factors: Any, inverse_pivots: Any, x: Any, near: Any, _: int
 ) -> None:
@@ -40,7 +41,7 @@ def forward(
             put(x, get(unknowns, base + place), get(near, 8 + place))
 
 
-@allocation_free
+@compiled
 def backward(records: Any, unknowns: Any, factors: Any, x: Any, near: Any, _: int) -> None:
     """x ← (I + N)⁻¹ x."""
     for front in range(len(records) - 1, -1, -1):
@@ -62,13 +63,13 @@ def backward(records: Any, unknowns: Any, factors: Any, x: Any, near: Any, _: in
                     put(near, row, get(x, get(unknowns, base + row)))
 
 
-@allocation_free
+@internal
 def _stored(pivots: int, padded: int) -> int:
     blocks, extra = pivots // 8, pivots % 8
     return pivots * padded - 32 * blocks * (blocks - 1) - 8 * blocks * extra
 
 
-@allocation_free
+@compiled
 def forward_lanes(
     records: Any, unknowns: Any, factors: Any, inverse_pivots: Any, x: Any, near: Any, width: int
 ) -> None:
@@ -102,7 +103,7 @@ def forward_lanes(
                 store(x, width * get(unknowns, base + place) + lane, value)
 
 
-@allocation_free
+@compiled
 def backward_lanes(
     records: Any, unknowns: Any, factors: Any, x: Any, near: Any, width: int
 ) -> None:
@@ -136,7 +137,7 @@ def backward_lanes(
                     store(x, width * get(unknowns, base + block + row) + lane, value)
 
 
-@allocation_free
+@internal
 def _four_rows(start: int, row: int, count: int, length: int) -> tuple[int, int, int, int]:
     """Where four rows of a block start. The last row stands in for those beyond it."""
     first, last = start + row * length, start + (count - 1) * length

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from adjointfem.linalg.frontal.simd import allocation_free
+from adjointfem.linalg.frontal.simd import compiled, internal
 
 # A child joins its parent if that stores fewer zeros than a front of its own is worth.
 _ZEROS_PER_FRONT, _ZEROS_PER_BORDER_UNKNOWN = 80, 4
@@ -82,7 +82,7 @@ def expand(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return (shifts.repeat(lengths) + np.arange(lengths.sum())).astype(np.int32)
 
 
-@allocation_free
+@compiled
 def _count_borders(
     indptr: Any, indices: Any, weights: Any, parents: Any, borders: Any, seen: Any
 ) -> None:
@@ -99,7 +99,7 @@ def _count_borders(
                 node = parents[node]
 
 
-@allocation_free
+@compiled
 def _merge(by_parent: Any, parents: Any, borders: Any, pivots: Any, tops: Any, sizes: Any) -> None:
     """Find each node's front, named by its top node, and the number of fronts in each subtree."""
     for child in by_parent:
@@ -115,7 +115,7 @@ def _merge(by_parent: Any, parents: Any, borders: Any, pivots: Any, tops: Any, s
         tops[node] = tops[tops[node]]
 
 
-@allocation_free
+@compiled
 def _number_children_first(fronts: Any, parents: Any, tops: Any, sizes: Any, number: Any) -> None:
     """Each subtree gets a range of numbers, which its root ends. ``sizes`` is used up."""
     free = len(fronts)
@@ -130,13 +130,13 @@ def _number_children_first(fronts: Any, parents: Any, tops: Any, sizes: Any, num
         number[front] = sizes[front] = end - 1
 
 
-@allocation_free
+@compiled
 def _list_fronts(
     indptr: Any, indices: Any, sequence: Any, position: Any, own: Any, children: Any, starts: Any,
     nodes: Any, seen: Any, waiting: Any,
 ) -> None:  # fmt: skip
     """A front's border is what lies beyond it among its neighbours and its children's borders."""
-    end = depth = last = 0
+    end = depth = last = np.int64(0)
     for front in range(len(own)):
         first, last = last, last + own[front]
         for node in range(first, last):
@@ -162,7 +162,7 @@ def _list_fronts(
         starts[front + 1] = end
 
 
-@allocation_free
+@internal
 def _sort(values: Any, start: int, stop: int) -> None:
     """Shell's sort, which compiles in a fraction of the time that Numba's own does."""
     gap = stop - start
