@@ -1,14 +1,13 @@
 """One matrix with its scaling, and the loop that checks and refines a solution."""
 
 from collections.abc import Callable
-from functools import cache
 from itertools import count
 from math import inf
-from typing import Any
 
 import numpy as np
 
 from adjointfem.linalg.pattern import Pattern
+from adjointfem.linalg.rescaling import rescaled
 from adjointfem.linalg.scaling import Scaling, equilibrate
 from adjointfem.linalg.vectors import EPSILON, dot, norm, worst_ratio
 
@@ -19,13 +18,6 @@ Approximation = Callable[[np.ndarray, bool, float], np.ndarray | None]
 ROUND_OFF = 8 * EPSILON
 _MOST_REFINEMENTS = 10
 _numbers = count()
-
-
-@cache
-def _rescaling() -> Callable[..., Any]:
-    from adjointfem.linalg.rescaling import rescaled  # It loads Numba.
-
-    return rescaled
 
 
 class Matrix:
@@ -73,7 +65,6 @@ class Matrix:
         The true residual, scaled, must fall below ``tolerance`` times the right-hand side, or to
         round-off. If the scales are uneven, refinement goes on while it helps some field.
         """
-        rescaled = _rescaling()
         into, out = scaling.sides(transpose)
         scaled_rhs, rhs_size = rescaled(rhs, into)
         scaled = approximate(scaled_rhs, transpose, tolerance)

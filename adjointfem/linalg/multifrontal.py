@@ -1,19 +1,16 @@
 """Sparse LDLᵀ and LU, with one analysis of the pattern for all its matrices."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from adjointfem.errors import SolverError
 from adjointfem.linalg import costs
 from adjointfem.linalg.factors import Factors
+from adjointfem.linalg.frontal import factorization, inverse, ordering, sharing
+from adjointfem.linalg.frontal.tree import Tree, build_tree
 from adjointfem.linalg.matrix import is_symmetric
 from adjointfem.linalg.pattern import Pattern
 from adjointfem.linalg.scaling import Scaling
 from adjointfem.threads import thread_count
-
-if TYPE_CHECKING:
-    from adjointfem.linalg.frontal.tree import Tree
 
 
 class Multifrontal:
@@ -30,8 +27,6 @@ class Multifrontal:
 
     def factorize(self, scaled: np.ndarray, scaling: Scaling) -> Factors:
         """Factorise the scaled values."""
-        from adjointfem.linalg.frontal import factorization, inverse, sharing
-
         symmetric = is_symmetric(self._pattern, scaled)
         if self._tree is None:
             self._tree = self._analyse(scaled)
@@ -53,9 +48,7 @@ class Multifrontal:
         )
         return factors
 
-    def _analyse(self, scaled: np.ndarray) -> "Tree":
-        from adjointfem.linalg.frontal import ordering, tree
-
+    def _analyse(self, scaled: np.ndarray) -> Tree:
         pattern = self._pattern
         has_no_pivot = np.abs(scaled.take(pattern.diagonal)) < 1e-3
         if pattern.mirror is None:
@@ -70,9 +63,7 @@ class Multifrontal:
             )
         graph = ordering.compressed(self._symmetrised)
         order = ordering.nested_dissection(graph, pattern.layout.positions())
-        return tree.build_tree(
-            graph.adjacency, order, graph.groups, has_no_pivot[graph.groups[:-1]]
-        )
+        return build_tree(graph.adjacency, order, graph.groups, has_no_pivot[graph.groups[:-1]])
 
     def _check_size(self) -> None:
         if self.cost.nbytes < 1e9:

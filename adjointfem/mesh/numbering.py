@@ -1,7 +1,11 @@
-"""The compiled loop that numbers edges and faces. Importing this module imports Numba."""
+"""The compiled loop that numbers edges and faces."""
 
 import numba
 import numpy as np
+from numba.core.registry import cpu_target
+
+# Every script builds a mesh, so Numba starts up with the import and not inside the first model.
+cpu_target.target_context.refresh()
 
 
 def number_entities(

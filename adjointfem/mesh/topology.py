@@ -8,6 +8,7 @@ import numpy as np
 from adjointfem.errors import MeshError
 from adjointfem.mesh.arrays import chunks, frozen, row_ids
 from adjointfem.mesh.limits import require_size
+from adjointfem.mesh.numbering import number_entities
 from adjointfem.mesh.reference import DIMENSIONS, SIMPLICES, local_entities
 
 
@@ -131,8 +132,6 @@ class Topology:
 
     def _numbering(self, dimension: int) -> tuple[np.ndarray, np.ndarray]:
         if dimension not in self._numberings:
-            from adjointfem.mesh.numbering import number_entities
-
             local = local_entities(self.cell_type, dimension)
             numbers, sides, crowded = number_entities(self.cells, local, self.num_vertices)
             if crowded >= 0 and dimension == self.dimension - 1:

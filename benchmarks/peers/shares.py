@@ -1,4 +1,4 @@
-"""Where a value and a gradient spend their time: in kernels, in the linear algebra, or elsewhere."""
+"""Where a value and a gradient spend their time: in kernels, in solves, or elsewhere."""
 
 import time
 from collections import Counter

@@ -5,7 +5,7 @@ import numpy as np
 from adjointfem.linalg.frontal.tree import Tree
 
 # Below this many entries in the factors, waking a thread costs more than it gains.
-_SMALLEST_SHARED = 2_000_000
+_SMALLEST_SHARED = 8_000_000
 _MOST_SPLITS = 40
 
 
