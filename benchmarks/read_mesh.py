@@ -1,4 +1,4 @@
-"""Time reading binary Gmsh files of growing size. The time for each cell should stay level.
+"""Time reading binary Gmsh files and building P2 on them. The time a cell should stay level.
 
 python benchmarks/read_mesh.py [--cells 1000000]
 """
@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from adjointfem import FunctionSpace, Mesh
 from adjointfem.mesh import box_mesh, read_mesh
 
 
@@ -75,7 +76,7 @@ def main():
             for wanted in (largest // 10, largest):
                 write(path, version, shuffled_cube(wanted))
                 start = time.perf_counter()
-                cells = read_mesh(path).topology.num_cells
+                cells = FunctionSpace(Mesh(path), "CG", 2).mesh().num_cells()
                 seconds = time.perf_counter() - start
                 print(f"{version:6} {cells:10,} {seconds:8.2f} {1e6 * seconds / cells:10.2f}")
 
