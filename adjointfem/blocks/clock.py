@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from adjointfem.blocks.combination import total
-from adjointfem.tape.block import Batches, LinearBlock, State, Value
+from adjointfem.tape.block import Batches, LinearBlock, State, Value, total
 
 
 class Clock(LinearBlock):

@@ -1,12 +1,12 @@
 """Linear combinations of functions."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from adjointfem.tape.block import Batch, Batches, Block, State, Value
+from adjointfem.tape.block import Batch, Batches, Block, State, Value, total
 
 
 class Summand(NamedTuple):
@@ -17,15 +17,6 @@ class Summand(NamedTuple):
     vector: int
     shape: tuple[int, ...]
     """That of the vector's value."""
-
-
-def total(batches: Iterable[Batch | None]) -> Batch | None:
-    """The sum of batches in which None stands for zero."""
-    result = None
-    for batch in batches:
-        if batch is not None:
-            result = batch if result is None else result + batch
-    return result
 
 
 class Combination(Block):

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adjointfem.blocks.combination import total
 from adjointfem.fem.space import Where
-from adjointfem.tape.block import Batch, Batches, Block, State, Value
+from adjointfem.tape.block import Batch, Batches, Block, State, Value, total
 
 
 class Condition(NamedTuple):

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from adjointfem.blocks.combination import total
 from adjointfem.blocks.points import PointValues, as_location_rows
 from adjointfem.errors import PointNotInDomainError, UnsupportedError
 from adjointfem.fem.domain import Domain
 from adjointfem.fem.points import PointBasis, between_cells, locate
 from adjointfem.mesh.arrays import format_point
-from adjointfem.tape.block import Batch, Batches, Block, State, Value
+from adjointfem.tape.block import Batch, Batches, Block, State, Value, total
 
 
 class Locate(Block):

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adjointfem.blocks.combination import total
 from adjointfem.fem.points import PointBasis
 from adjointfem.kernels.elements import Element
-from adjointfem.tape.block import Batch, Batches, Block, State, Value
+from adjointfem.tape.block import Batch, Batches, Block, State, Value, total
 
 
 def as_location_rows(rows: Batch) -> Batch:

@@ -7,11 +7,10 @@ import numpy as np
 
 from adjointfem import linalg
 from adjointfem.blocks.assemble import AssembleBlock
-from adjointfem.blocks.combination import total
 from adjointfem.blocks.dirichlet import BoundaryValues
 from adjointfem.fem.operator import Operator
 from adjointfem.kernels.structure import UNKNOWN
-from adjointfem.tape.block import Batch, Batches, Block, State, Value
+from adjointfem.tape.block import Batch, Batches, Block, State, Value, total
 from adjointfem.tape.protocol import ValueSpace
 
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from adjointfem.blocks.combination import total
-from adjointfem.tape.block import Batches, LinearBlock, State, Value
+from adjointfem.tape.block import Batches, LinearBlock, State, Value, total
 
 
 class SparseMap(LinearBlock):

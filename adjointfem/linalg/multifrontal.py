@@ -10,6 +10,7 @@ from adjointfem.linalg.frontal.tree import Tree, build_tree
 from adjointfem.linalg.matrix import is_symmetric
 from adjointfem.linalg.pattern import Pattern
 from adjointfem.linalg.scaling import Scaling
+from adjointfem.memory import physical_memory
 from adjointfem.threads import thread_count
 
 
@@ -31,15 +32,15 @@ class Multifrontal:
         if self._tree is None:
             self._tree = self._analyse(scaled)
             self._shares = sharing.shares(self._tree, thread_count())
+            self._rest = sharing.remainder(self._tree, self._shares)
         tree, pattern, sides = self._tree, self._symmetrised, 1 if symmetric else 2
         self.cost = costs.direct(pattern.size, pattern.entries, *tree.counts, sides)
         self._check_size()
         if pattern is not self._pattern:
             scaled = np.append(0.0, scaled)[self._sources]
         matrix = pattern.indptr, pattern.indices, pattern.mirror, scaled
-        out = factorization.eliminate(matrix, tree, sides, self._shares)
-        rest = sharing.remainder(tree, self._shares)
-        solver = inverse.Inverse(pattern.size, out, sides, self._shares, rest)
+        out = factorization.eliminate(matrix, tree, sides, self._shares, self._rest)
+        solver = inverse.Inverse(pattern.size, out, sides, self._shares, self._rest)
         factors = Factors("LDL^T" if symmetric else "LU", solver.solve, scaling, solver.nbytes)
         factors.symmetric = symmetric
         # Only the pivots of a definite matrix bound its least singular value in practice.
@@ -66,11 +67,7 @@ class Multifrontal:
         return build_tree(graph.adjacency, order, graph.groups, has_no_pivot[graph.groups[:-1]])
 
     def _check_size(self) -> None:
-        if self.cost.nbytes < 1e9:
-            return
-        import psutil
-
-        limit = psutil.virtual_memory().total
+        limit = physical_memory()
         if self.cost.nbytes > limit:
             raise SolverError(
                 f"No iterative method solves this system of {self._pattern.size} unknowns, and its "

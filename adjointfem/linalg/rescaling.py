@@ -6,7 +6,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from adjointfem.linalg.vectors import aligned, norm
+from adjointfem.linalg.vectors import GREATEST_SQUARE, LEAST_SQUARE, aligned, norm
 
 _compile = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 
@@ -17,12 +17,12 @@ def rescaled(values: np.ndarray, scales: np.ndarray, *, norm_before: bool = Fals
     if values.ndim == 1:
         out = np.empty(len(values))
         square = _vector(values, scales, out, norm_before)
-        if 1e-280 < square < 1e280:
+        if LEAST_SQUARE < square < GREATEST_SQUARE:
             return out, sqrt(square)
     else:
         out, squares = aligned(values.size).reshape(values.shape), np.zeros(values.shape[1])
         _batch(values.ravel(), scales, out.ravel(), squares, norm_before)
-        if 1e-280 < squares.min() <= squares.max() < 1e280:
+        if LEAST_SQUARE < squares.min() <= squares.max() < GREATEST_SQUARE:
             return out, np.sqrt(squares)
     return out, norm(values if norm_before else out)
 

@@ -10,6 +10,8 @@ from scipy.linalg.blas import ddot, dnrm2
 EPSILON = float(np.finfo(float).eps)
 TINY = float(np.finfo(float).tiny)
 _PIECE = 8192
+# Between these, a sum of squares has lost nothing to underflow or overflow.
+LEAST_SQUARE, GREATEST_SQUARE = 1e-280, 1e280
 
 
 def aligned(size: float, make: Callable[[int], np.ndarray] = np.empty) -> np.ndarray:
@@ -32,10 +34,10 @@ def norm(values: np.ndarray) -> Any:
     """The Euclidean norm: a float for a vector, an array for a batch."""
     if values.ndim == 1:
         square = dot(values, values)
-        return sqrt(square) if 1e-280 < square < 1e280 else dnrm2(values)
+        return sqrt(square) if LEAST_SQUARE < square < GREATEST_SQUARE else dnrm2(values)
     squares = np.einsum("ij,ij->j", values, values)
     norms = np.sqrt(squares)
-    for column in np.flatnonzero(~((squares > 1e-280) & (squares < 1e280))):
+    for column in np.flatnonzero(~((squares > LEAST_SQUARE) & (squares < GREATEST_SQUARE))):
         norms[column] = dnrm2(values[:, column])
     return norms
 

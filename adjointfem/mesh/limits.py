@@ -1,18 +1,9 @@
 """Quick refusals of meshes and spaces that cannot fit."""
 
-from functools import cache
-
 from adjointfem.errors import MeshError
+from adjointfem.memory import physical_memory
 
 MAX_ENTRIES = 2**31 - 1
-
-
-@cache
-def physical_memory() -> int:
-    """The machine's memory, in bytes."""
-    import psutil
-
-    return int(psutil.virtual_memory().total)
 
 
 def require_size(what: str, entries: int, bytes_needed: int) -> None:

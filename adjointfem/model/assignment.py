@@ -11,7 +11,7 @@ from adjointfem.blocks.combination import Combination, Summand
 from adjointfem.blocks.indexing import Take
 from adjointfem.errors import FormError, InputError
 from adjointfem.kernels.structure import terminals
-from adjointfem.model.constant import Constant, as_expression
+from adjointfem.model.constant import Constant, as_expression, holds_expression
 from adjointfem.model.field import DiscreteField
 from adjointfem.model.function import Cofunction, Function
 from adjointfem.model.interpolation import interpolation, is_uniform, require_shape, uniform_value
@@ -44,7 +44,7 @@ def assigned(target: DiscreteField, value: Any) -> Version:
         return assemble_vector(value, space)
     if isinstance(value, int | float):
         return Version(space.zeros if value == 0 else np.full(space.dim(), float(value)))
-    if isinstance(value, np.ndarray | TapedNumber | list | tuple) and not _has_expressions(value):
+    if isinstance(value, np.ndarray | TapedNumber | list | tuple) and not holds_expression(value):
         version = as_version(value)
         if version.value.shape not in ((), space.value_shape) or (
             space.is_mixed and version.value.shape == (space.dim(),)
@@ -59,12 +59,6 @@ def assigned(target: DiscreteField, value: Any) -> Version:
         require_shape(expression, space, "The assigned value")
     terms = _linear_terms(expression, space, None)
     return (_nodewise(expression, space) if terms is None else combination(terms, space)).run()
-
-
-def _has_expressions(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return any(map(_has_expressions, value))
-    return isinstance(value, classes.Expr)
 
 
 def _from_dofs(version: Version, space: FunctionSpace, *, is_taped: bool) -> Version:

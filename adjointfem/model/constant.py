@@ -135,17 +135,18 @@ class Constant(Taped, Parameter, Counted):
 
 
 def _version_of(value: Any) -> Version:
-    if isinstance(value, Constant) or not _holds(value, Expr):
+    if isinstance(value, Constant) or not holds_expression(value):
         return own_version(value)
     from adjointfem.model.interpolation import uniform_value
 
     return uniform_value(as_expression(value)).run()
 
 
-def _holds(value: Any, kind: Any) -> bool:
+def holds_expression(value: Any) -> bool:
+    """Whether it is a UFL expression, or a nested list with one in it."""
     if isinstance(value, list | tuple):
-        return any(_holds(entry, kind) for entry in value)
-    return isinstance(value, kind)
+        return any(map(holds_expression, value))
+    return isinstance(value, Expr)
 
 
 def with_constants(value: Any) -> Any:

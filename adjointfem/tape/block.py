@@ -1,6 +1,6 @@
 """The interface between an operation and the sweeps."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -14,6 +14,15 @@ Batch: TypeAlias = Any
 
 Batches: TypeAlias = Sequence[Batch | None]
 """One batch for each input or output of a block. ``None`` stands for zero."""
+
+
+def total(batches: Iterable[Batch | None]) -> Batch | None:
+    """The sum of batches in which None stands for zero."""
+    result = None
+    for batch in batches:
+        if batch is not None:
+            result = batch if result is None else result + batch
+    return result
 
 
 @dataclass(slots=True)

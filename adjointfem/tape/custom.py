@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from adjointfem.errors import InputError, TapeError
-from adjointfem.tape.block import Batch, Batches, Block, State, Value
+from adjointfem.tape.block import Batch, Batches, Block, State, Value, total
 from adjointfem.tape.guarded import GuardedBlock
 from adjointfem.tape.numbers import as_version, wrap
-from adjointfem.tape.numbers.blocks.batching import total
 from adjointfem.tape.protocol import Taped
 from adjointfem.tape.recording import record
 

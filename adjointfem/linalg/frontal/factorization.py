@@ -6,7 +6,6 @@ import numpy as np
 
 from adjointfem.linalg.factors import ZeroPivotError
 from adjointfem.linalg.frontal import elimination
-from adjointfem.linalg.frontal.sharing import remainder
 from adjointfem.linalg.frontal.simd import WIDTH
 from adjointfem.linalg.frontal.tree import Tree
 from adjointfem.linalg.vectors import aligned
@@ -58,19 +57,21 @@ class _Worker:
             self.cursors[4:] = depth + 1, top + len(left)
 
 
-def eliminate(matrix: Any, tree: Tree, sides: int, shared: list[list[range]]) -> Eliminated:
+def eliminate(
+    matrix: Any, tree: Tree, sides: int, shared: list[list[range]], rest: list[range]
+) -> Eliminated:
     for slack in _SLACKS:
         try:
-            return _eliminate(matrix, tree, sides, shared, slack)
+            return _eliminate(matrix, tree, sides, shared, rest, slack)
         except _OutOfSpaceError:
             continue
     raise ZeroPivotError
 
 
 def _eliminate(
-    matrix: Any, tree: Tree, sides: int, shared: list[list[range]], slack: float
+    matrix: Any, tree: Tree, sides: int, shared: list[list[range]], rest: list[range], slack: float
 ) -> Eliminated:
-    rest, sizes = remainder(tree, shared), tree.sizes
+    sizes = tree.sizes
     needs = np.stack([sizes, tree.pivots * (sizes + 2 * WIDTH)])
     rooms = [sum(needs[:, f.start : f.stop].sum(axis=1) for f in own) for own in (*shared, rest)]
     edges = np.cumsum(

@@ -1,7 +1,5 @@
 """Broadcasting for batches, whose first axis numbers the directions."""
 
-from collections.abc import Iterable
-
 from adjointfem.tape.block import Batch
 
 
@@ -18,12 +16,3 @@ def unbroadcast(batch: Batch, shape: tuple[int, ...]) -> Batch:
     padded = (1,) * (batch.ndim - 1 - len(shape)) + shape
     stretched = tuple(axis for axis, length in enumerate(padded, start=1) if length == 1)
     return batch.sum(axis=stretched).reshape(len(batch), *shape)
-
-
-def total(terms: Iterable[Batch | None]) -> Batch | None:
-    """The sum of the terms, where None stands for zero."""
-    result = None
-    for term in terms:
-        if term is not None:
-            result = term if result is None else result + term
-    return result

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from adjointfem.errors import AdjointFEMWarning, TapeError
-from adjointfem.tape.block import Batch, Batches, Block, State, Value
-from adjointfem.tape.numbers.blocks.batching import align, total, unbroadcast
+from adjointfem.tape.block import Batch, Batches, Block, State, Value, total
+from adjointfem.tape.numbers.blocks.batching import align, unbroadcast
 
 Partial: TypeAlias = Callable[..., Any]
 """A partial derivative, as a function of the inputs and then the output."""

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from adjointfem.errors import SingularSystemError
-from adjointfem.tape.block import Batch, Batches, Block, State, Value
-from adjointfem.tape.numbers.blocks.batching import total
+from adjointfem.tape.block import Batch, Batches, Block, State, Value, total
 
 
 class SingularMatrixError(SingularSystemError, np.linalg.LinAlgError):

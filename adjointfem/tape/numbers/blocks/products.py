@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adjointfem.tape.block import Batch, Batches, Block, State, Value
-from adjointfem.tape.numbers.blocks.batching import align, total, unbroadcast
+from adjointfem.tape.block import Batch, Batches, Block, State, Value, total
+from adjointfem.tape.numbers.blocks.batching import align, unbroadcast
 
 
 class Multilinear(Block):
